@@ -1,0 +1,30 @@
+"""What a source hands to the index: one decoded record, before the field mapping is applied."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(slots=True)
+class Event:
+    """A document with what its source knows about it. A plain dict stands for `Event(fields=that dict)`."""
+
+    fields: dict[str, Any] | None
+    """The row, as JSON values. None deletes the key's document."""
+
+    key: Any = None
+    """The decoded message key (text, integer or object). It stands in for a missing id."""
+
+    delete: bool = False
+    """Delete the document that `fields` or `key` identifies."""
+
+    version: int | None = None
+    """The source's log position, from 0 to 2**128 - 1. The index's version field takes precedence."""
+
+    unchanged: tuple[str, ...] = ()
+    """Top-level fields that are absent from `fields` and keep their stored values."""
+
+    fallback_id: str | None = None
+    """The id to use when neither `fields` nor `key` has one."""
+
+    timestamp_ms: int | None = None
+    """The event's time when the index declares no time field, or the document lacks it."""
