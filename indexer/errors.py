@@ -37,6 +37,10 @@ class OutOfMemoryError(UnavailableError):
     """Redis is at `maxmemory`. Searches and deletes still work."""
 
 
+class AccessDeniedError(IndexerError):
+    """A server refused the credentials, or a command that they do not allow."""
+
+
 class WaitTimeoutError(IndexerError):
     """The index did not reach the requested offset in time."""
 

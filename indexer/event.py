@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from indexer import limits
+from indexer.errors import BadRecordError
+
 
 @dataclass(slots=True)
 class Event:
@@ -28,3 +31,14 @@ class Event:
 
     timestamp_ms: int | None = None
     """The event's time when the index declares no time field, or the document lacks it."""
+
+
+def encode_id(doc_id: str) -> bytes:
+    if not 0 < len(doc_id) <= limits.ID_CHARACTERS:
+        raise BadRecordError(f"An id must have 1 to {limits.ID_CHARACTERS} characters, not {len(doc_id):,}.")
+    if "\0" not in doc_id:
+        try:
+            return doc_id.encode()
+        except UnicodeEncodeError:
+            pass
+    raise BadRecordError(f"The id {doc_id!r} holds a NUL or half a surrogate pair. Remove it.")

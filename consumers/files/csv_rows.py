@@ -39,9 +39,7 @@ def read_csv(file: TextFile, fields: FieldNames, delimiter: str | None, usual: s
     lines = file.lines()
     head = _read_head(lines, file)
     tables = {each: _split_head(head, each) for each in delimiter or usual + _DELIMITERS}
-    headers = {
-        each: found for each, (rows, _) in tables.items() if (found := table.find_header(rows, fields))
-    }
+    headers = {each: found for each, (rows, _) in tables.items() if (found := table.find_header(rows, fields))}
     if not headers:
         rows = max((rows for rows, _ in tables.values()), key=lambda rows: sum(len(row) > 1 for row in rows))
         if table.has_content(rows):
@@ -98,9 +96,7 @@ class _Records:
         current = self._current
         while True:
             try:
-                for cells in csv.reader(
-                    self._feed(), delimiter=delimiter, skipinitialspace=is_padded, strict=True
-                ):
+                for cells in csv.reader(self._feed(), delimiter=delimiter, skipinitialspace=is_padded, strict=True):
                     yield cells
                     self.line += len(current)
                     current.clear()
@@ -160,9 +156,7 @@ def _to_rows(
             lacks_text = len(cells) <= columns.text_indexes[0] and "".join(cells).strip()
             if lacks_text or "".join(cells[width:]).strip():
                 advice = "Complete or remove it." if lacks_text else _QUOTING_ADVICE
-                yield records.bad_row(
-                    f"The header has {width} cells, but this row has {len(cells)}. {advice}"
-                )
+                yield records.bad_row(f"The header has {width} cells, but this row has {len(cells)}. {advice}")
                 continue
             cells = cells[:width] + [""] * (width - len(cells))
         if (row := to_fields(cells)) is None:

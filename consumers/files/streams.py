@@ -57,9 +57,7 @@ def check_encoding(encoding: str) -> None:
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError:
-        raise UsageError(
-            f"Unknown --encoding {encoding!r}. Try utf-8, utf-16, big5, gbk or cp1252."
-        ) from None
+        raise UsageError(f"Unknown --encoding {encoding!r}. Try utf-8, utf-16, big5, gbk or cp1252.") from None
 
 
 def is_undecodable(text: str) -> bool:

@@ -9,9 +9,7 @@ from consumers.formats.values import set_path
 
 HEADER_SEARCH_ROWS = 50
 _MAX_COLUMNS_SHOWN = 30
-_TOTAL_LABELS = frozenset(
-    {"total", "totals", "grand total", "subtotal", "合計", "總計", "小計", "合计", "总计"}
-)
+_TOTAL_LABELS = frozenset({"total", "totals", "grand total", "subtotal", "合計", "總計", "小計", "合计", "总计"})
 NOT_A_DOCUMENT = "The row has no text and no id of its own, like a row of units or totals. Remove it."
 
 
@@ -106,9 +104,7 @@ def _name_columns(header: Sequence[str], fields: FieldNames, path: str, line: in
     names = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
     for declared in fields.declared:
         matches = [index for index, name in enumerate(names) if name == declared] or [
-            index
-            for index, name in enumerate(names)
-            if fold(name) == fold(declared) and name not in fields.declared
+            index for index, name in enumerate(names) if fold(name) == fold(declared) and name not in fields.declared
         ]
         if len(matches) > 1:
             reason = f"Columns {matches[0] + 1} and {matches[1] + 1} are both named {declared!r}. Rename one."

@@ -42,9 +42,7 @@ def _simplify(value: Any) -> Any:
         return value
     fields = {name: _simplify(item) for name, item in value.items()}
     match fields:
-        case (
-            {"$oid": str(text)} | {"$uuid": str(text)} | {"$numberDecimal": str(text)} | {"$date": str(text)}
-        ):
+        case {"$oid": str(text)} | {"$uuid": str(text)} | {"$numberDecimal": str(text)} | {"$date": str(text)}:
             return text
         case {"$numberLong": str(text)} | {"$numberInt": str(text)}:
             return int(text) if text.removeprefix("-").isdecimal() and len(text) <= 20 else text

@@ -119,9 +119,7 @@ class Registry:
                 status, body = response.status, response.read(_MAX_REPLY_BYTES)
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = getattr(error, "reason", error)
-            raise UnavailableError(
-                f"The Schema Registry at {self._url} cannot be reached: {cause}."
-            ) from None
+            raise UnavailableError(f"The Schema Registry at {self._url} cannot be reached: {cause}.") from None
         try:
             return status, orjson.loads(body)
         except orjson.JSONDecodeError:

@@ -45,9 +45,7 @@ def test_a_bad_record_is_kept_and_its_neighbours_land(rows, bad, cause, in_array
     if in_array and bad == b'{"id":':
         bad += b"}"
     parts = [LINES[0].encode(), bad, LINES[1].encode()]
-    first, rejected, last = rows(
-        "a.json", b"[" + b",\n".join(parts) + b"]" if in_array else b"\n".join(parts)
-    )
+    first, rejected, last = rows("a.json", b"[" + b",\n".join(parts) + b"]" if in_array else b"\n".join(parts))
     assert [first.fields, last.fields] == DOCS
     assert (rejected.raw, last.line) == (bad, 3)
     assert rejected.position.endswith("a.json:2")

@@ -79,9 +79,7 @@ def test_wrong_options_are_named():
         decoder("debezium", text_field="text", on_truncate="drop")
 
 
-NAMES = st.sampled_from(
-    ["op", "before", "after", "source", "schema", "payload", "id", "__op", "__lsn", "$date"]
-)
+NAMES = st.sampled_from(["op", "before", "after", "source", "schema", "payload", "id", "__op", "__lsn", "$date"])
 WORDS = st.sampled_from(["c", "d", "t", "{}", '{"$oid":1}', "²", "bin.1", '["1"]'])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 2**64 - 1) | WORDS,

@@ -1,0 +1,160 @@
+"""The analyzer of one index: normalization, the Han fold, tokenization, stop words and stemming."""
+
+import threading
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from indexer.analysis.characters import CharacterTable, is_unspaced, normalize
+from indexer.analysis.tokenizer import (
+    END_OF_DOCUMENT,
+    LABEL,
+    LABEL_PREFIX,
+    OUTPUT_BYTES_PER_BYTE,
+    TEXT,
+    tokenize,
+)
+from indexer.analysis.tokens import Tokens
+from indexer.errors import UsageError
+from indexer.native.jit import I64
+from indexer.native.strings import Strings, starts_of
+
+# Part of the stored format: an index names this list and does not hold a copy.
+_ENGLISH_STOP_WORDS = (
+    "a an and are as at be been but by for from had has have he her his i if in into is it its of on or our "
+    "she so than that the their them then there these they this those to was we were which will with you your"
+)
+_FIELD_BOUNDARY = LABEL + TEXT
+_NO_SPANS = np.empty(0, np.int64)
+
+
+class Span(NamedTuple):
+    """A term, and the characters of the original text that it came from."""
+
+    term: str
+    start: int
+    end: int
+
+
+def prepare(text: str) -> bytes:
+    """One text as the tokenizer reads it. ASCII needs only lower case, which the tokenizer does."""
+    return text.encode() if text.isascii() else normalize(text).encode(errors="replace")
+
+
+def prepare_document(texts: Iterable[str], tags: Iterable[bytes] = ()) -> bytes:
+    """Texts that no phrase may span, followed by the terms that `tag_term` made."""
+    return LABEL.join([_FIELD_BOUNDARY.join(map(prepare, texts)), *(tag[1:] for tag in tags)])
+
+
+def tag_term(field_number: int, value: str) -> bytes:
+    text = unicodedata.normalize("NFC", f"{field_number}={value}").replace("\0", "\ufffd")
+    return LABEL_PREFIX + text.encode(errors="replace")
+
+
+class Analyzer:
+    def __init__(self, han_fold: str, stem: str | None = None, stop_words: Sequence[str] = ()) -> None:
+        self._characters = CharacterTable(han_fold)
+        self._language = stem
+        self._per_thread = threading.local()
+        self._stop_words: frozenset[bytes] = frozenset()
+        if stop_words:
+            listed = " ".join(_ENGLISH_STOP_WORDS if word == "@english" else word for word in stop_words)
+            self._stop_words = frozenset(self.raw_terms(listed))
+        if any(is_unspaced(word.decode()) for word in self._stop_words):
+            raise UsageError(
+                "Chinese is indexed by character, so it has no stop words. "
+                "To keep a word out of keywords, give it to their own stop list."
+            )
+        self._rewrites = bool(stem or stop_words)
+
+    def fold(self, text: str) -> str:
+        """The text as it is indexed, before it is cut into terms."""
+        return normalize(text).translate(self._characters.fold)
+
+    def raw_terms(self, text: str, as_query: bool = False) -> list[bytes]:
+        """Terms before stop words and stemming."""
+        return self._tokenize(prepare(text) + END_OF_DOCUMENT, 1, as_query)[0].tolist()
+
+    def terms(self, text: str, as_query: bool = False) -> list[bytes]:
+        return self.rewrite(self.raw_terms(text, as_query))
+
+    def rewrite(self, raw_terms: list[bytes]) -> list[bytes]:
+        """Drop stop words and stem the rest."""
+        return list(filter(None, self._stems(raw_terms))) if self._rewrites else raw_terms
+
+    def spans(self, text: str) -> list[Span]:
+        """The indexed terms of a text, each with its place in the text as written."""
+        source, origins, ends = _prepare_with_origins(text)
+        spans = np.empty(2 * len(source) + 2, np.int64)
+        terms = self._tokenize(source + END_OF_DOCUMENT, 1, False, spans)[0].tolist()
+        firsts, lasts = origins[spans[: 2 * len(terms) : 2]], ends[spans[1 : 2 * len(terms) : 2] - 1]
+        found = zip(self._stems(terms), firsts.tolist(), lasts.tolist(), strict=True)
+        return [Span(term.decode(), start, end) for term, start, end in found if term]
+
+    def analyze(self, documents: Sequence[bytes]) -> Tokens:
+        """Analyze what `prepare` or `prepare_document` returned for each document, in one pass."""
+        occurrences, table = self._tokenize(END_OF_DOCUMENT.join([*documents, b""]), len(documents), False)
+        terms, stream = occurrences.distinct()
+        tokens = Tokens(terms, stream, np.concatenate(([0], table[::2])), table[1::2].copy())
+        return self._rewrite_all(tokens) if self._rewrites else tokens
+
+    def _tokenize(self, source: bytes, documents: int, as_query: bool, spans: I64 = _NO_SPANS) -> tuple[Strings, I64]:
+        text = np.frombuffer(source, np.uint8)
+        data, starts = (
+            np.empty(OUTPUT_BYTES_PER_BYTE * len(text), np.uint8),
+            np.empty(len(text) + 1, np.int64),
+        )
+        table = np.empty(2 * documents, np.int64)
+        while (count := tokenize(text, self._characters.entries, as_query, data, starts, table, spans)) < 0:
+            self._characters.learn(source)
+        return Strings(data[: starts[count]], starts[: count + 1]), table
+
+    def _stems(self, terms: list[bytes]) -> list[bytes]:
+        """Each term's stem, or nothing for a stop word."""
+        stems = terms
+        if self._language is not None:
+            if not hasattr(self._per_thread, "stemmer"):  # a stemmer must not be shared between threads
+                import Stemmer
+
+                self._per_thread.stemmer = Stemmer.Stemmer(self._language, 0)
+            stems = self._per_thread.stemmer.stemWords(terms)
+        return [
+            b"" if term in self._stop_words else term if term.startswith(LABEL_PREFIX) else stem or term
+            for term, stem in zip(terms, stems, strict=True)
+        ]
+
+    def _rewrite_all(self, tokens: Tokens) -> Tokens:
+        # The empty string goes first, so that number 0 stands for every stop word.
+        terms, numbers = Strings.of([b"", *self._stems(tokens.terms.tolist())]).distinct()
+        stream = numbers[1:].take(tokens.stream)
+        kept = stream != 0
+        starts = starts_of(kept)[tokens.starts]
+        lengths = tokens.lengths - np.diff(tokens.starts - starts)
+        return Tokens(terms.take(np.arange(1, len(terms))), stream[kept] - np.uint32(1), starts, lengths)
+
+
+def _prepare_with_origins(text: str) -> tuple[bytes, I64, I64]:
+    """`prepare(text)`, and for each of its bytes where the characters behind it begin and end in `text`."""
+    source = prepare(text)
+    if text.isascii():
+        places = np.arange(len(text) + 1)
+        return source, places[:-1], places[1:]
+    pieces = {character: prepare(character) for character in set(text)}
+    sizes, starts = [len(pieces[character]) for character in text], list(range(len(text)))
+    if b"".join([pieces[character] for character in text]) != source:
+        sizes, starts = _composing_clusters(text)
+    return source, np.repeat(starts, sizes), np.repeat([*starts[1:], len(text)], sizes)
+
+
+def _composing_clusters(text: str) -> tuple[list[int], list[int]]:
+    """Cut the text wherever normalization does not reach across. Returns prepared sizes and starts."""
+    starts = [0]
+    for i in range(1, len(text)):
+        if not unicodedata.combining(unicodedata.normalize("NFKD", text[i])[0]):
+            cluster = text[starts[-1] : i]
+            if prepare(cluster) + prepare(text[i]) == prepare(cluster + text[i]):
+                starts.append(i)
+    ends = [*starts[1:], len(text)]
+    return [len(prepare(text[start:end])) for start, end in zip(starts, ends, strict=True)], starts

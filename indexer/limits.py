@@ -1,0 +1,14 @@
+"""The stated limits. Input past one of them is refused before any work is spent on it."""
+
+DOCUMENT_BYTES = 16 * 2**20
+NESTING = 64
+ID_CHARACTERS = 512
+TAG_CHARACTERS = 512
+QUERY_CHARACTERS = 16_384
+QUERY_TERMS = 4_096
+QUERY_PREFIXES = 32
+FILTERS = 64
+HITS = 10_000
+SHARDS = 256
+REJECTS = 10_000
+REJECT_BYTES = 256 * 2**20
