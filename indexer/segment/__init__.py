@@ -1,0 +1,1 @@
+"""Immutable runs of analyzed documents: how they are merged, stored and inverted."""
