@@ -1,0 +1,1 @@
+"""A process's copy of the segments, kept current with the store."""

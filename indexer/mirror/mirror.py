@@ -1,0 +1,164 @@
+"""Reading counters and segments that belong to the same commit of each shard."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from indexer import times
+from indexer.errors import DamagedIndexError, UnavailableError
+from indexer.mirror.cache import SegmentCache
+from indexer.mirror.source import NO_TOKEN, SegmentGoneError, Source
+from indexer.mirror.view import Part, View
+from indexer.segment.inverted import Inverted
+from indexer.store.catalog import Definition
+from indexer.store.counters import TERMS_PER_CALL, frequencies_in, receive, totals_in
+from indexer.store.link import Pending
+from indexer.store.manifest import Entry
+from indexer.store.shard import Shard
+
+# Smaller segments are inverted faster than a file is written, and are soon merged away.
+_CACHED_FROM_ENTRIES = 50_000
+_MAX_RESTARTS = 200
+_EXPIRY_STEP_MS = 250
+
+
+class State(NamedTuple):
+    view: View
+    documents: int
+    tokens: int
+    commits: tuple[tuple[bytes, bytes], ...]
+    """Each shard's token and manifest version."""
+
+
+class _ShardMirror:
+    def __init__(self, shard: Shard, definition: Definition, number: int) -> None:
+        self._source = Source(shard, 1 + len(definition.settings.number_fields))
+        self._cache = SegmentCache(definition.generation, number)
+        self._loaded: dict[bytes, Inverted] = {}
+        self._entries: set[Entry] = set()
+        self.parts: dict[Entry, Part] = {}
+        self.commit = (NO_TOKEN, self._source.version)
+
+    def update(self, reply: list[Any]) -> None:
+        source, (token, documents, *_) = self._source, reply[0]
+        source.accept(reply)
+        stored = [entry for entry in source.entries if entry.summary.documents]
+        before, names = set(self._loaded), {entry.name for entry in stored}
+        # Newest first: those are the ones that a merge removes while a large one is on its way.
+        for entry in reversed(source.entries):
+            source.kills(entry)
+            if entry.name in names and entry.name not in self._loaded:
+                self._loaded[entry.name] = self._load(entry)
+        parts = self._mask(stored, self.parts, self._entries)
+        # Kept masks can only hide too much, and do after Redis went back. Equal counts mean equal sets.
+        if sum([part.live_count for part in parts.values()]) != int(documents):
+            parts = self._mask(stored, {}, set())
+            if sum(part.live_count for part in parts.values()) != int(documents):
+                raise DamagedIndexError("The segments disagree with the counters. Run `indexer rebuild`.")
+        retired = [name for name in before - names if _is_large(self._loaded.pop(name))]
+        if retired or self.commit[0] == NO_TOKEN:
+            self._cache.keep_only(names, retired)
+        self.parts, self._entries, self.commit = parts, set(source.entries), (token, source.version)
+
+    def _load(self, entry: Entry) -> Inverted:
+        if entry.summary.stream_entries < _CACHED_FROM_ENTRIES:
+            return Inverted.of(self._source.segment(entry))
+        return Inverted(self._cache.get(entry.name, lambda: Inverted.of(self._source.segment(entry)).arrays))
+
+    def _mask(self, stored: list[Entry], kept: dict[Entry, Part], applied: set[Entry]) -> dict[Entry, Part]:
+        """Parts for the stored entries. Those in `kept` already lack what the entries in `applied` killed."""
+        parts = {entry: kept.get(entry) or Part(entry, self._loaded[entry.name]) for entry in stored}
+        oldest_new = next((entry.first_seq for entry in stored if entry not in kept), math.inf)
+        kills = [
+            self._source.kills(entry)[0]
+            for entry in self._source.entries
+            if entry.summary.kills and (entry.first_seq > oldest_new or entry not in applied)
+        ]
+        if kills:
+            dead = np.sort(np.concatenate(kills))
+            cuts = dead.searchsorted([*(entry.first_seq for entry in stored), dead[-1] + 1]).tolist()
+            for entry, start, end in zip(stored, cuts, cuts[1:], strict=False):
+                if start < end:
+                    parts[entry] = parts[entry].without(dead[start:end])
+        return parts
+
+
+def _is_large(segment: Inverted) -> bool:
+    return len(segment.segment.tokens.stream) >= _CACHED_FROM_ENTRIES
+
+
+class Mirror:
+    """Safe to share between threads."""
+
+    def __init__(self, definition: Definition, shards: Sequence[Shard], on_sealed: Callable[[], None]) -> None:
+        """`on_sealed` raises if another generation has taken over, for then these shards are out of date."""
+        self._shards = shards
+        self._on_sealed = on_sealed
+        self._retain_ms = definition.settings.retain_ms
+        self._mirrors = [_ShardMirror(shard, definition, number) for number, shard in enumerate(shards)]
+        self._lock = threading.Lock()
+        self._unexpired: tuple[State, int, State] | None = None
+        self.state = State(View([]), 0, 0, tuple(mirror.commit for mirror in self._mirrors))
+        self.quiet = False
+        """Whether the last read found nothing new, so that `state` is probably current."""
+
+    def ask(self, state: State, terms: Sequence[bytes]) -> list[Pending]:
+        """Start the one round trip of a query. Hand the result to `answer`."""
+        return [shard.read(*commit, terms) for shard, commit in zip(self._shards, state.commits, strict=True)]
+
+    def answer(self, state: State, pending: list[Pending], terms: Sequence[bytes]) -> tuple[State, list[int]]:
+        """The state that the store was in, and the terms' df in that state."""
+        replies = receive(pending, self._on_sealed)
+        self.quiet = max(map(len, replies)) == 2
+        if not self.quiet:
+            with self._lock:
+                state, replies = self._catch_up(state, replies, terms)
+        return state, frequencies_in(replies)
+
+    def stored(self, terms: Sequence[bytes] = ()) -> tuple[State, list[int]]:
+        """Like `snapshot`, but with the documents that have expired and that no writer has removed yet."""
+        state, some = self.state, terms if len(terms) <= TERMS_PER_CALL else ()
+        state, frequencies = self.answer(state, self.ask(state, some), some)
+        return state, frequencies if some is terms else state.view.locate(terms)[1]
+
+    def snapshot(self, terms: Sequence[bytes] = ()) -> tuple[State, list[int]]:
+        stored, frequencies = self.stored(terms)
+        state = self.unexpired(stored)
+        return state, frequencies if state is stored else state.view.locate(terms)[1]
+
+    def unexpired(self, state: State) -> State:
+        """Queries write nothing, so they discount what has expired since a writer last swept."""
+        if self._retain_ms is None:
+            return state
+        cutoff = (times.now_ms() - self._retain_ms) // _EXPIRY_STEP_MS * _EXPIRY_STEP_MS
+        known = self._unexpired
+        if known is None or known[0] is not state or known[1] != cutoff:
+            view, current = state.view.between(cutoff, math.inf), state
+            if view.documents != state.documents:
+                overdue = state.view.between(-math.inf, cutoff).total_length()
+                current = State(view, view.documents, state.tokens - overdue, state.commits)
+            known = self._unexpired = (state, cutoff, current)
+        return known[2]
+
+    def _catch_up(self, asked: State, replies: list[Any], terms: Sequence[bytes]) -> tuple[State, list[Any]]:
+        for _ in range(_MAX_RESTARTS):
+            commits = tuple(mirror.commit for mirror in self._mirrors)
+            if [reply[0][0] for reply in replies] == [token for token, _ in self.state.commits]:
+                return self.state, replies
+            if commits == asked.commits:  # else another thread moved on, and these replies may be behind it
+                try:
+                    for mirror, reply in zip(self._mirrors, replies, strict=True):
+                        if len(reply) > 2:
+                            mirror.update(reply)
+                except SegmentGoneError:
+                    pass
+                else:
+                    view = View([part for mirror in self._mirrors for part in mirror.parts.values()])
+                    self.state = State(view, *totals_in(replies), tuple(m.commit for m in self._mirrors))
+                    return self.state, replies
+            asked = asked._replace(commits=tuple(mirror.commit for mirror in self._mirrors))
+            replies = receive(self.ask(asked, terms), self._on_sealed)
+        raise UnavailableError("Segments are merged faster than this process can fetch them. Try again.")

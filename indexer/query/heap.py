@@ -1,0 +1,62 @@
+"""The best k hits so far, with the worst at the root.
+
+An entry is four float64: its key (score or time), the address of its id, its score, and its place in the
+view. Addresses and places are far below 2**53, so they are exact.
+"""
+
+from indexer.native.jit import helper
+from indexer.native.memory import Pointer, u8_at
+
+KEY, ID, SCORE, PLACE = range(4)
+ENTRY_WIDTH = 4
+
+
+@helper
+def ranks_after(key: float, id_at: float, other_key: float, other_id_at: float) -> bool:
+    """Higher keys rank first; equal ones by the ids' bytes, which end with NUL."""
+    if key != other_key:
+        return key < other_key
+    ours, theirs, i = u8_at(int(id_at)), u8_at(int(other_id_at)), 0
+    while ours[i] and ours[i] == theirs[i]:
+        i += 1
+    return ours[i] > theirs[i]  # type: ignore[no-any-return]
+
+
+@helper
+def _after(heap: Pointer, one: int, other: int) -> bool:
+    one, other = ENTRY_WIDTH * one, ENTRY_WIDTH * other
+    return ranks_after(heap[one + KEY], heap[one + ID], heap[other + KEY], heap[other + ID])
+
+
+@helper
+def swap(heap: Pointer, one: int, other: int) -> None:
+    one, other = ENTRY_WIDTH * one, ENTRY_WIDTH * other
+    for i in range(ENTRY_WIDTH):
+        heap[one + i], heap[other + i] = heap[other + i], heap[one + i]
+
+
+@helper
+def sift_down(heap: Pointer, size: int) -> None:
+    parent = 0
+    while 2 * parent + 1 < size:
+        child = 2 * parent + 1
+        child += child + 1 < size and _after(heap, child + 1, child)
+        if not _after(heap, child, parent):
+            break
+        swap(heap, parent, child)
+        parent = child
+
+
+@helper
+def push(heap: Pointer, size: int, k: int, entry: tuple[float, float, float, float]) -> int:
+    """Add an entry; when the heap is full, in place of the worst. Returns the new size."""
+    child = size if size < k else 0
+    for i in range(ENTRY_WIDTH):
+        heap[ENTRY_WIDTH * child + i] = entry[i]
+    if size == k:
+        sift_down(heap, size)
+        return size
+    while child and _after(heap, child, (child - 1) >> 1):
+        swap(heap, child, (child - 1) >> 1)
+        child = (child - 1) >> 1
+    return size + 1

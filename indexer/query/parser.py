@@ -1,0 +1,37 @@
+"""The query syntax. Every text is a valid query: what is not an operator is a word."""
+
+import re
+from typing import NamedTuple
+
+# A sign counts only at the start of a word, so `covid-19` and `c++` are words. A quote needs its partner,
+# and one that follows a letter or digit, as in `5" nail`, opens nothing.
+_CLAUSE = re.compile(
+    r"""(?: (?<!\S) (?P<sign>[+-]) (?=[^\s+-]) )?
+        (?: (?<![A-Za-z0-9]) ["“] (?P<phrase>[^"“”]*) ["”]
+          | (?P<word> \S (?: [^\s"“] | (?<=[A-Za-z0-9])["“] )* ) )""",
+    re.VERBOSE,
+)
+_OPERATOR = re.compile(r"""["“*]|(?<!\S)[+-]""")
+
+
+class Clause(NamedTuple):
+    text: str
+    required: bool = False
+    excluded: bool = False
+    prefix: bool = False
+
+
+def has_operators(query: str) -> bool:
+    return _OPERATOR.search(query) is not None
+
+
+def parse(query: str, plain: bool = False, require_all: bool = False) -> list[Clause]:
+    if plain or not has_operators(query):
+        return [Clause(word, True) for word in query.split()] if require_all else [Clause(query)]
+    clauses = []
+    for match in _CLAUSE.finditer(query):
+        sign, phrase, word = match.group("sign", "phrase", "word")
+        required = sign != "-" and (sign == "+" or word is None or require_all)
+        prefix = word is not None and word.endswith("*")
+        clauses.append(Clause(phrase if word is None else word, required, sign == "-", prefix))
+    return clauses

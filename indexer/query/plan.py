@@ -1,0 +1,110 @@
+"""A query as the kernels read it: one slot a term, phrase patterns over the slots, and ranges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from indexer import limits
+from indexer.analysis.analyzer import Analyzer
+from indexer.analysis.characters import is_unspaced
+from indexer.errors import LimitError
+from indexer.query.filters import RangeFilter, TagFilter
+from indexer.query.parser import Clause
+
+SCORED, REQUIRED, EXCLUDED = 1, 2, 4
+"""A slot's role. One with none serves a pattern only."""
+
+_WHOLE_RUN_CHARACTERS = 12
+
+
+@dataclass(slots=True)
+class Plan:
+    terms: list[bytes] = field(default_factory=list)
+    """Scored terms keep the query's order, because scores are summed in it."""
+    roles: list[int] = field(default_factory=list)
+    prefixes: list[int] = field(default_factory=list)
+    """The slots that stand for every term that begins with theirs."""
+    patterns: list[int] = field(default_factory=list)
+    """For each phrase: its size, whether it is excluded, then `2 * slot + optional` for each element."""
+    ranges: list[RangeFilter] = field(default_factory=list)
+    needs_any: bool = True
+    """Whether a hit must hold at least one scored term."""
+
+    def add(self, terms: Sequence[bytes], role: int) -> None:
+        self.terms += terms
+        self.roles += [role] * len(terms)
+
+    def add_pattern(self, indexed: list[bytes], excluded: bool) -> None:
+        """Match these terms one after another, as the analyzer would index them."""
+        elements = [(indexed[0], False)]
+        for before, term in pairwise(indexed):
+            # Two runs with a space between also match the unspaced text, where a bigram joins them.
+            if _is_unigram(before) and _is_unigram(term):
+                elements.append((before + term, True))
+            elements.append((term, False))
+        slots = enumerate(elements, len(self.terms))
+        self.patterns += [len(elements), excluded, *(2 * slot + optional for slot, (_, optional) in slots)]
+        self.add([term for term, _ in elements], 0)
+
+    def with_run(self, indexed: list[bytes], whole: bool) -> "Plan":
+        """The documents among our matches that hold all the scored terms in one piece, or the others."""
+        roles = [role | REQUIRED if whole and role & SCORED else role for role in self.roles]
+        plan = replace(self, terms=self.terms.copy(), roles=roles, patterns=self.patterns.copy())
+        plan.add_pattern(indexed, excluded=not whole)
+        return plan
+
+    def counted(self, stored: list[int], mirrored: list[int]) -> list[int]:
+        """Each slot's df: the store's counter for a scored word. Prefixes and tags have none."""
+        slots = enumerate(zip(self.roles, stored, mirrored, strict=True))
+        return [a if role & SCORED and slot not in self.prefixes else b for slot, (role, a, b) in slots]
+
+
+def _is_unigram(term: bytes) -> bool:
+    text = term.decode()
+    return len(text) == 1 and is_unspaced(text)
+
+
+def make_plan(
+    analyzer: Analyzer, clauses: Sequence[Clause], filters: Sequence[TagFilter | RangeFilter], browse: bool
+) -> Plan:
+    """With `browse`, a blank query matches every document."""
+    plan = Plan()
+    for clause in clauses:
+        _add_clause(plan, analyzer, clause)
+    if len(plan.terms) > limits.QUERY_TERMS or len(plan.prefixes) > limits.QUERY_PREFIXES:
+        raise LimitError(
+            f"A query may have {limits.QUERY_TERMS:,} terms and {limits.QUERY_PREFIXES} prefixes. "
+            "For a long text use `similar`."
+        )
+    if SCORED | REQUIRED in plan.roles:
+        plan.needs_any = False
+    elif SCORED not in plan.roles:  # exclusions alone match everything else
+        plan.needs_any = not plan.terms and not (browse and not any(c.text.strip() for c in clauses))
+    for each in filters:
+        if isinstance(each, TagFilter):
+            plan.add([each.term], EXCLUDED if each.negated else REQUIRED)
+        else:
+            plan.ranges.append(each)
+    return plan
+
+
+def _add_clause(plan: Plan, analyzer: Analyzer, clause: Clause) -> None:
+    role = EXCLUDED if clause.excluded else SCORED | REQUIRED if clause.required else SCORED
+    if clause.prefix and (raw := analyzer.raw_terms(clause.text, as_query=True)):
+        *before, last = raw
+        if not is_unspaced(last.decode()) and not (before and clause.excluded):
+            plan.add(analyzer.rewrite(before), role)
+            plan.prefixes.append(len(plan.terms))
+            plan.add([last], role)
+            return
+    terms = analyzer.terms(clause.text, as_query=True)
+    adjacent = len(terms) > 1 and role != SCORED
+    if not (adjacent and clause.excluded):
+        plan.add(terms, role)
+    if adjacent:
+        plan.add_pattern(analyzer.terms(clause.text), clause.excluded)
+
+
+def is_short_run(query: str) -> bool:
+    """Whether a query is probably one Chinese word or name, which should be found in one piece first."""
+    return len(query) <= _WHOLE_RUN_CHARACTERS and query.isalnum() and any(map(is_unspaced, query))

@@ -1,0 +1,1 @@
+"""From events to commits, and the merges and expiry that follow them."""
