@@ -1,0 +1,7 @@
+"""The `demo` commands."""
+
+from indexer.cli import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

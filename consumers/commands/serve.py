@@ -1,0 +1,7 @@
+"""The `serve` commands."""
+
+from indexer.cli import Commands
+
+
+def register(commands: Commands) -> None:
+    pass
