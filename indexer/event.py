@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from indexer import limits
-from indexer.errors import BadRecordError
+from indexer.errors import BadRecordError, UsageError
 
 
 @dataclass(slots=True)
@@ -42,3 +42,13 @@ def encode_id(doc_id: str) -> bytes:
         except UnicodeEncodeError:
             pass
     raise BadRecordError(f"The id {doc_id!r} holds a NUL or half a surrogate pair. Remove it.")
+
+
+def id_bytes(doc_id: str | int) -> bytes:
+    """An id that a caller passed, as it is stored."""
+    if isinstance(doc_id, bool) or not (isinstance(doc_id, str) or hasattr(doc_id, "__index__")):
+        raise UsageError(f"An id is text or an integer, not {type(doc_id).__name__}.")
+    try:
+        return encode_id(str(doc_id))
+    except BadRecordError as error:
+        raise UsageError(str(error)) from None

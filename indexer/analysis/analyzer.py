@@ -22,7 +22,7 @@ from indexer.native.jit import I64
 from indexer.native.strings import Strings, starts_of
 
 # Part of the stored format: an index names this list and does not hold a copy.
-_ENGLISH_STOP_WORDS = (
+ENGLISH_STOP_WORDS = (
     "a an and are as at be been but by for from had has have he her his i if in into is it its of on or our "
     "she so than that the their them then there these they this those to was we were which will with you your"
 )
@@ -60,7 +60,7 @@ class Analyzer:
         self._per_thread = threading.local()
         self._stop_words: frozenset[bytes] = frozenset()
         if stop_words:
-            listed = " ".join(_ENGLISH_STOP_WORDS if word == "@english" else word for word in stop_words)
+            listed = " ".join(ENGLISH_STOP_WORDS if word == "@english" else word for word in stop_words)
             self._stop_words = frozenset(self.raw_terms(listed))
         if any(is_unspaced(word.decode()) for word in self._stop_words):
             raise UsageError(
