@@ -119,6 +119,10 @@ class Generation:
         if self.settings.retain is not None or len(terms) > TERMS_PER_CALL:
             state, frequencies = self.mirror.snapshot(terms)
             return Counters(state.documents, state.tokens, frequencies)
+        return self.stored_counters(terms)
+
+    def stored_counters(self, terms: Sequence[bytes] = ()) -> Counters:
+        """The counters as the store has them, with any documents that have expired and await a sweep."""
         replies = receive([shard.read(b"", b"", terms) for shard in self.shards], self._require_current)
         return Counters(*totals_in(replies), frequencies_in(replies))
 

@@ -5,11 +5,10 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from indexer import times
-from indexer.errors import DamagedIndexError, IndexNotFoundError, UnavailableError
+from indexer.errors import DamagedIndexError, IndexNotFoundError, UnavailableError, UsageError
 from indexer.generation import Generation
 from indexer.mirror.cache import forget_generation
 from indexer.settings import Settings
@@ -73,10 +72,7 @@ class Handle:
 
     def create(self, draft: Generation) -> Generation:
         """Store a draft and return it, or the index that another process created first."""
-        if (created := self.catalog.create(draft.definition)) is None:
-            return self.current()
-        draft.definition = created
-        return self.adopt(created, draft)
+        return self.adopt(draft.definition, draft) if self.catalog.create(draft.definition) else self.reload()
 
     def adopt(self, definition: Definition, opened: Generation | None = None) -> Generation:
         if self.wanted is not None and definition.uid != self._agreed_uid:  # a rebuild may change settings
@@ -105,6 +101,10 @@ class Handle:
                 return work(generation)
             except (ShardGoneError, ShardSealedError) as signal:
                 generation = self.follow(generation, signal)
+            except UsageError:  # it may be wrong only under settings that a rebuild has replaced
+                if (successor := self.reload()) is generation:
+                    raise
+                generation = successor
 
     def follow(self, old: Generation, signal: Exception) -> Generation:
         """The generation to use after `old` was found sealed or with a key missing."""
@@ -155,21 +155,12 @@ class Handle:
                 if not seals:
                     return
                 for shard, builder, until_ms in seals:
-                    # The catalog decides: once it no longer names the builder, that one cannot switch.
-                    if until_ms <= times.now_ms() and self._dismiss(builder, old):
+                    if until_ms <= times.now_ms() and self.catalog.stays(old.definition, despite=builder):
                         shard.track("stop", builder, 0)
             except ShardGoneError:
                 return
             time.sleep(_SEAL_POLL_S)
         raise UnavailableError(f"Index {self.name!r} is held by a rebuild that is switching over. Try again.")
-
-    def _dismiss(self, builder: str, old: Generation) -> bool:
-        definition = self.catalog.get(self.name)
-        if definition is None or definition.generation != old.definition.generation:
-            return False
-        return definition.building != builder or bool(
-            self.catalog.replace(definition, replace(definition, building=""))
-        )
 
 
 def _is_whole(generation: Generation) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from indexer import frames
-from indexer.errors import BadRecordError, UsageError, WaitTimeoutError
-from indexer.event import Event, encode_id
+from indexer.admin.methods import Operations
+from indexer.errors import UsageError, WaitTimeoutError
+from indexer.event import Event, id_bytes
 from indexer.generation import Generation
 from indexer.handle import Handle
 from indexer.query.request import Request, SearchOptions
@@ -16,8 +17,9 @@ from indexer.scoring import formulas
 from indexer.settings import Settings
 from indexer.store.catalog import Catalog
 from indexer.store.link import Target, connect
-from indexer.store.positions import Partition, Position
+from indexer.store.positions import Partition, Position, offsets_by_name
 from indexer.store.records import Reject
+from indexer.toolkit.methods import Toolkit
 
 if TYPE_CHECKING:
     import pandas
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 _WAIT_POLL_S = 0.002
 
 
-class Index:
+class Index(Toolkit, Operations):
     """A named index in Redis or in the embedded store. It is safe to share between threads."""
 
     def __init__(self, handle: Handle) -> None:
@@ -83,6 +85,14 @@ class Index:
     def exists(self) -> bool:
         return self.handle.catalog.get(self.name) is not None
 
+    def warm(self) -> None:
+        """Load the kernels, and the segments if the index exists, so that no later call waits for them."""
+        from indexer.native.jit import load_kernels
+
+        load_kernels()
+        if self.exists():
+            self.handle.run(lambda generation: (generation.searcher, generation.mirror.snapshot()))
+
     def drop(self) -> None:
         """Remove the index with all its documents, offsets and rejects."""
         self.handle.drop()
@@ -117,18 +127,13 @@ class Index:
         if isinstance(ids, str | bytes):
             raise UsageError("delete takes several ids. Put a single one in a list.")
         self.handle.current()
-        return Upsert(self.handle, (Change(_id_bytes(each)) for each in ids), False, None, None).run()
+        return Upsert(self.handle, (Change(id_bytes(each)) for each in ids)).run()
 
     def stream(self) -> "Stream":
         """A writer that commits offsets with documents. It creates the index if there is none."""
         from indexer.stream import Stream
 
         return Stream(self.handle, self.handle.ensure())
-
-    def tidy(self) -> None:
-        """Do now what writers do in the background: remove what has expired, and merge segments."""
-        self.handle.run(lambda generation: generation.upkeep.sweep())
-        self.handle.run(lambda generation: generation.upkeep.merge())
 
     # Reading
 
@@ -176,7 +181,7 @@ class Index:
         return self.get_many([doc_id])[0]
 
     def get_many(self, ids: Iterable[str | int]) -> list[dict[str, Any] | None]:
-        encoded = [_id_bytes(each) for each in ids]
+        encoded = [id_bytes(each) for each in ids]
         return self.handle.run(lambda generation: generation.documents(encoded))
 
     def analyze(self, text: str, *, as_query: bool = False) -> list[str]:
@@ -192,7 +197,7 @@ class Index:
         """Wait until the records at these offsets, keyed by `topic/partition`, are in. Returns all offsets."""
         deadline = time.monotonic() + timeout_s
         while True:
-            offsets = {str(partition): at.next_offset for partition, at in self.positions().items()}
+            offsets = offsets_by_name(self.positions())
             behind = next((name for name, offset in records.items() if offsets.get(name, 0) <= offset), None)
             if behind is None:
                 return offsets
@@ -206,12 +211,3 @@ class Index:
 
     def _offsets_for(self, request: Request) -> dict[str, int] | None:
         return self.wait_for(request.wait_for or {}, request.timeout_s) if request.offsets or request.wait_for else None
-
-
-def _id_bytes(doc_id: str | int) -> bytes:
-    if isinstance(doc_id, bool) or not (isinstance(doc_id, str) or hasattr(doc_id, "__index__")):
-        raise UsageError(f"An id is text or an integer, not {type(doc_id).__name__}.")
-    try:
-        return encode_id(str(doc_id))
-    except BadRecordError as error:
-        raise UsageError(str(error)) from None

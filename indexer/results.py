@@ -10,12 +10,20 @@ from indexer.errors import UsageError
 if TYPE_CHECKING:
     import pandas
 
+_FIELD_NAMES: dict[type, list[str]] = {}
+
+
+def json_fields(result: Any) -> dict[str, Any]:
+    """One level of `as_json`. A field that was not asked for, and so is None, is left out."""
+    if (names := _FIELD_NAMES.get(type(result))) is None:
+        names = _FIELD_NAMES[type(result)] = [each.name.removeprefix("_") for each in dataclasses.fields(result)]
+    return {name: item for name in names if (item := getattr(result, name)) is not None}
+
 
 def as_json(value: Any) -> Any:
-    """Results as dicts and lists. A field that was not asked for, and so is None, is left out."""
+    """Results as dicts and lists."""
     if dataclasses.is_dataclass(value):
-        names = [each.name.removeprefix("_") for each in dataclasses.fields(value)]
-        return {name: as_json(item) for name in names if (item := getattr(value, name)) is not None}
+        value = json_fields(value)
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
     if isinstance(value, dict):

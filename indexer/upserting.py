@@ -22,59 +22,65 @@ Item: TypeAlias = Mapping[str, Any] | Event | Reject | Change
 
 
 class Upsert:
-    """One call. Whatever stops it, the events before that point are committed, as with batches of one."""
+    """One call. If a bad record or the caller's iterable stops it, everything before that is still committed."""
 
     def __init__(
         self,
         handle: Handle,
         items: Iterable[Item],
-        keep_rejects: bool,
-        on_reject: Callable[[Reject], None] | None,
-        on_progress: Callable[[WriteResult], None] | None,
+        keep_rejects: bool = False,
+        on_reject: Callable[[Reject], None] | None = None,
+        on_progress: Callable[[WriteResult], None] | None = None,
     ) -> None:
         self._handle, self._items = handle, iter(items)
         self._keep_rejects, self._on_reject, self._on_progress = keep_rejects, on_reject, on_progress
         self._result = WriteResult()
-        self._read = 0
         self._uncommitted: list[list[Item]] = []
         """The items of each batch on its way, in case a rebuild makes us map them again."""
+        self._bad_record: BadRecordError | None = None
         self._failure: Exception | None = None
 
     def run(self) -> WriteResult:
-        found = self._handle.find()
-        generation = found or self._handle.draft()
-        batches = self._batches(generation, self._items)
-        if found is None:
-            first = next(batches, None)
-            if first is None or not first.changes:
-                return self._refuse_first(first)
-            draft, generation = generation, self._handle.create(generation)
-            batches = chain([first], batches) if generation is draft else self._again(generation)
+        generation, batches = self._begin()
         while True:
             try:
                 self._write(generation, batches)
-                break
+                # A record may be bad only under settings that a rebuild has replaced.
+                successor = self._handle.reload() if self._bad_record else generation
+                if successor is generation:
+                    self._raise_what_stopped_us()
+                    return self._result
             except (ShardGoneError, ShardSealedError) as signal:
-                old, generation = generation, self._handle.follow(generation, signal)
-                if generation.definition.uid != old.definition.uid and self._result.events:
-                    raise IndexNotFoundError(
-                        f"Index {self._handle.name!r} was dropped and made anew during this write. Write again."
-                    ) from None
-                batches = self._again(generation)
-        if self._failure is not None:
-            raise self._failure
-        return self._result
+                successor = self._handle.follow(generation, signal)
+            if successor.definition.uid != generation.definition.uid and self._result.events:
+                raise IndexNotFoundError(
+                    f"Index {self._handle.name!r} was dropped and made anew during this write. Write again."
+                )
+            generation, batches = successor, self._again(successor)
+
+    def _begin(self) -> tuple[Generation, Iterator[Batch]]:
+        """A first write with nothing good in it leaves no index, since its settings are probably wrong."""
+        if (generation := self._handle.find()) is not None:
+            return generation, self._batches(generation)
+        draft = self._handle.draft()
+        batches = self._batches(draft)
+        first = next(batches)
+        if not first.changes:
+            self._raise_what_stopped_us()
+            if first.rejects:
+                example = f"{first.rejects[0].position}: {first.rejects[0].reason}"
+                raise BadRecordError(
+                    f"None of the first {len(first):,} records fits, so no index was created. {example}"
+                )
+        generation = self._handle.create(draft)
+        return generation, chain([first], batches) if generation is draft else self._again(generation)
 
     def _write(self, generation: Generation, batches: Iterator[Batch]) -> None:
         with generation.writer() as writer:
-            in_flight = False
+            writer.submit(next(batches))
             for batch in batches:
-                result = writer.submit(batch)
-                if in_flight:
-                    self._landed(result)
-                in_flight = True
-            if in_flight:
-                self._landed(writer.flush())
+                self._landed(writer.submit(batch))
+            self._landed(writer.flush())
 
     def _landed(self, result: WriteResult) -> None:
         del self._uncommitted[0]
@@ -82,66 +88,64 @@ class Upsert:
         if self._on_progress is not None:
             self._on_progress(self._result)
 
-    def _again(self, generation: Generation) -> Iterator[Batch]:
-        items = [item for batch in self._uncommitted for item in batch]
-        self._uncommitted, self._read = [], self._read - len(items)
-        self._items = chain(items, self._items if self._failure is None else ())
-        return self._batches(generation, self._items)
+    def _raise_what_stopped_us(self) -> None:
+        if (error := self._bad_record or self._failure) is not None:
+            raise error
 
-    def _batches(self, generation: Generation, items: Iterator[Item]) -> Iterator[Batch]:
+    def _again(self, generation: Generation) -> Iterator[Batch]:
+        self._items = chain(*self._uncommitted, () if self._failure else self._items)
+        self._uncommitted, self._bad_record = [], None
+        return self._batches(generation)
+
+    def _batches(self, generation: Generation) -> Iterator[Batch]:
+        """At least one, which may be empty."""
         more = True
         while more:
-            batch, taken, more = Batch(generation.mapper), list[Item](), False
+            batch, taken = Batch(generation.mapper), list[Item]()
+            self._uncommitted.append(taken)
             try:
-                for item in items:
-                    taken.append(self._take(batch, item))
-                    if more := batch.full:
-                        break
-            except Exception as error:  # the caller's iterable, or a bad record: raised once the rest is in
-                self._failure = error
-            self._read += len(taken)
-            if taken:
-                self._uncommitted.append(taken)
-                yield batch
+                more = self._fill(batch, taken)
+            except Exception as error:
+                self._failure, more = error, False
+            yield batch
 
-    def _take(self, batch: Batch, item: Item) -> Item:
-        """Add an item to the batch. Returns it, or the reject that stands for it."""
-        if not isinstance(item, Reject):
+    def _fill(self, batch: Batch, taken: list[Item]) -> bool:
+        """Returns whether more may follow."""
+        map_event, append = batch.mapper.change, batch.append
+        for item in self._items:
             try:
-                batch.append(item if isinstance(item, Change) else batch.mapper.change(item))
-                return item
+                if isinstance(item, Reject):
+                    self._keep(batch, item)
+                else:
+                    append(item if isinstance(item, Change) else map_event(item))
             except BadRecordError as error:
-                item = self._rejected(item, self._read + len(batch), error)
-        batch.reject(item)
+                if not self._keep_rejects:
+                    self._stop_at(item, error)
+                    return False
+                self._keep(batch, _reject(item, error))
+            taken.append(item)
+            if batch.full:
+                return True
+        return False
+
+    def _keep(self, batch: Batch, reject: Reject) -> None:
+        batch.reject(reject)
         if self._on_reject is not None:
-            self._on_reject(item)
-        return item
+            self._on_reject(reject)
 
-    def _rejected(self, item: object, number: int, error: BadRecordError) -> Reject:
-        position = getattr(item, "position", None)
-        if not self._keep_rejects:
-            kept = f" The {number:,} before it were written." if number else ""
-            raise BadRecordError(f"{position or f'Document {number + 1:,}'}: {error}{kept}") from None
-        event = item if isinstance(item, Event) else Event(item)  # type: ignore[arg-type]
-        value = _bytes_of(event.fields)
-        position = position or f"write:{xxhash.xxh3_64_hexdigest(value)}"
-        return Reject(position, str(error), value, fallback_id=event.fallback_id)
-
-    def _refuse_first(self, batch: Batch | None) -> WriteResult:
-        """A first write with nothing good in it leaves no index, since its settings are probably wrong."""
-        if self._failure is not None:
-            raise self._failure
-        if batch is None:
-            self._handle.create(self._handle.draft())
-            return self._result
-        first = batch.rejects[0]
-        raise BadRecordError(
-            f"None of the first {len(batch):,} records fits, so no index was created. {first.position}: {first.reason}"
-        )
+    def _stop_at(self, item: Item, error: BadRecordError) -> None:
+        before = self._result.events + sum(map(len, self._uncommitted))
+        position = getattr(item, "position", f"Document {before + 1:,}")
+        written = f" The {before:,} before it were written." if before else ""
+        self._bad_record = BadRecordError(f"{position}: {error}{written}")
+        self._items = chain([item], self._items)
 
 
-def _bytes_of(fields: Any) -> bytes:
+def _reject(item: Item, error: BadRecordError) -> Reject:
+    fields = item.fields if isinstance(item, Event) else item
     try:
-        return orjson.dumps(fields, str)
+        value = orjson.dumps(fields, str)
     except TypeError:
-        return ascii(fields).encode()
+        value = ascii(fields).encode()
+    position = getattr(item, "position", f"write:{xxhash.xxh3_64_hexdigest(value)}")
+    return Reject(position, str(error), value, fallback_id=getattr(item, "fallback_id", None))

@@ -1,8 +1,10 @@
 """Kernels that compile on first use, for the one signature their annotations name, and are cached on disk."""
 
+import importlib
 import logging
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -107,6 +109,10 @@ def helper(function: _Function) -> _Function:
 
 
 def load_kernels() -> None:
-    """Compile, or read from the cache, every kernel of the modules imported so far."""
+    """Compile every kernel, or read it from the cache."""
+    root = Path(__file__).parents[2]
+    for file in (root / "indexer").rglob("*.py"):
+        if b"\n@kernel\n" in file.read_bytes():
+            importlib.import_module(".".join(file.relative_to(root).with_suffix("").parts))
     for each in _kernels:
         each.load()

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexer import limits
 from indexer.mirror.view import POSTINGS_WIDTH, Part, View
 from indexer.query import heap
 from indexer.query.matching import match_all, scratch_words
 from indexer.query.plan import Plan
 from indexer.query.ranking import ranking_words, top_k
+from indexer.segment.segment import MAX_ID_BYTES
 
-_ID_BYTES = 4 * limits.ID_CHARACTERS + 1
 _NO_ID = np.zeros(1, np.uint8)
 
 
@@ -69,7 +68,7 @@ class Execution:
         after_key, after_id = (
             (after[0], np.frombuffer(after[1].encode() + b"\0", np.uint8)) if after else (math.inf, _NO_ID)
         )
-        best, ids = np.empty(k * heap.ENTRY_WIDTH), np.empty(k * _ID_BYTES, np.uint8)
+        best, ids = np.empty(k * heap.ENTRY_WIDTH), np.empty(k * (MAX_ID_BYTES + 1), np.uint8)
         count, id_bytes = top_k(
             view.table,
             self._postings,

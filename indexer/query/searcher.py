@@ -84,7 +84,7 @@ class Searcher:
         scoring_name, notes = request.scoring or self._settings.scoring, list[str]()
         scoring.formulas(scoring_name)
         cursor = cursors.decode(request, scoring_name) if request.cursor else None
-        now_ms = cursor.now_ms if cursor else times.now_ms()
+        now_ms = cursor.now_ms if cursor else times.now_ms() if request.filters else 0
         filters = (
             [parse_filter(each, self._settings, now_ms, notes) for each in request.filters] if request.filters else []
         )

@@ -15,7 +15,7 @@ from indexer.analysis.tokens import Tokens
 from indexer.errors import DamagedIndexError
 from indexer.native.jit import I64
 from indexer.native.strings import Strings, starts_of
-from indexer.segment.segment import MAX_DOCUMENTS, Segment
+from indexer.segment.segment import MAX_DOCUMENTS, MAX_ID_BYTES, Segment
 
 # Documents, columns, stream entries, dictionary bytes, id bytes.
 _HEADER = struct.Struct("<5I")
@@ -51,6 +51,7 @@ def decode(blob: bytes, columns: int) -> Segment:
     integers, floats = _from_planes(parts[2], "<u4"), _from_planes(parts[3], "<f8")
     starts, stream = starts_of(integers[:documents]), integers[2 * documents :]
     _require(len(ids) == documents and starts[-1] == entries, "its parts disagree")
+    _require(_are_ids(ids), "an id is not valid")
     _require(not entries or stream.max() < len(terms), "it names a term that it lacks")
     _require(bool((np.abs(floats[:documents]) < 2**53).all()), "a sequence number is out of range")
     tokens = Tokens(terms, stream, starts, integers[documents : 2 * documents].astype(np.int64))
@@ -66,6 +67,14 @@ def decode_kills(blob: bytes) -> I64:
     payload = _unseal(blob)
     _require(len(payload) % 16 == 0, "its deletions are cut short")
     return _from_planes(np.frombuffer(payload, np.uint8), "<i8").reshape(2, -1)
+
+
+def _are_ids(ids: Strings) -> bool:
+    sizes = ids.starts[1:] - ids.starts[:-1] - 1
+    if len(sizes) and not 0 < sizes.min() <= sizes.max() <= MAX_ID_BYTES:
+        return False
+    data = ids.data.tobytes()
+    return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
 def _planes(values: NDArray[Any]) -> bytes:

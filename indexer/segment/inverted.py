@@ -136,7 +136,8 @@ class Inverted:
         """The documents that have these sequence numbers. One that is not here is passed over."""
         ascending, order = self._by_seq
         places = ascending.searchsorted(seqs).clip(max=len(ascending) - 1)
-        return order.take(places[ascending[places] == seqs])
+        found: U16 = order[places[ascending[places] == seqs]]
+        return found
 
     def terms_with_prefix(self, prefix: bytes) -> I64:
         head, terms = prefix[:4], self.segment.tokens.terms

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from indexer import limits
 from indexer.analysis.tokens import Tokens
 from indexer.native.jit import F64, I64
 from indexer.native.strings import Strings
@@ -12,6 +13,7 @@ from indexer.native.strings import Strings
 MAX_DOCUMENTS = 2**16
 """Postings name a document in 16 bits."""
 
+MAX_ID_BYTES = 4 * limits.ID_CHARACTERS
 TIME_COLUMN = 0
 
 

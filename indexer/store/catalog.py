@@ -19,6 +19,7 @@ CATALOG_KEY = b"indexer:catalog"
 SLOTS = 16_384
 
 _REPLACE = Script("catalog", writes=True, prelude=False)
+_STAGED = "~"
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -46,11 +47,9 @@ class Definition:
     """What each shard's key names begin with."""
     settings: Settings
     han_fold: str
-    building: str = ""
-    """The generation that a rebuild or restore is making. Only that one may take over."""
-    other_prefixes: tuple[str, ...] = ()
-    """Shards being built or retired. They are listed so that a crash leaves no keys that nothing names."""
+    retired: bool = False
     raw: bytes = b""
+    """The entry as it is stored, if it was read from the store."""
 
     @classmethod
     def new(cls, name: str, settings: Settings, han_fold: str, uid: str = "") -> "Definition":
@@ -58,10 +57,12 @@ class Definition:
         prefixes = tuple(_prefix(name, generation, shard, settings.shards) for shard in range(settings.shards))
         return cls(name, uid or secrets.token_hex(6), generation, prefixes, settings, han_fold)
 
+    def retire(self) -> "Definition":
+        return replace(self, retired=True, raw=b"")
+
     def encode(self) -> bytes:
-        names = ("uid", "generation", "prefixes", "han_fold", "building", "other_prefixes")
-        fields = {name: getattr(self, name) for name in names}
-        return orjson.dumps({"format": FORMAT_VERSION, "settings": self.settings.model_dump(), **fields})
+        fields = {name: getattr(self, name) for name in ("uid", "generation", "prefixes", "retired", "han_fold")}
+        return self.raw or orjson.dumps({"format": FORMAT_VERSION, "settings": self.settings.model_dump(), **fields})
 
     @classmethod
     def decode(cls, name: str, raw: bytes) -> "Definition":
@@ -87,54 +88,83 @@ def _prefix(name: str, generation: str, shard: int, shards: int) -> str:
 
 
 class Catalog:
+    """Beside an index's entry there may be a staged one: a generation that is being built, or dropped.
+
+    Every shard is thus named by an entry while it holds data, and a crash leaves nothing unaccounted for.
+    """
+
     def __init__(self, link: Link) -> None:
         self._link = link
 
     def names(self) -> list[str]:
-        names, cursor = set(), None
+        names, cursor = set[str](), None
         while cursor != b"0":
             cursor, flat = self._link.read("HSCAN", CATALOG_KEY, cursor or b"0", "COUNT", 50)()
-            names.update(flat[::2])
-        return sorted(name.decode() for name in names)
+            names.update(name.decode() for name in flat[::2])
+        return sorted(name for name in names if not name.startswith(_STAGED))
 
     def get(self, name: str) -> Definition | None:
         (raw,) = self._link.read("HMGET", CATALOG_KEY, name)()
         return None if raw is None else Definition.decode(name, raw)
 
-    def replace(self, old: Definition | None, new: Definition) -> Definition | None:
-        """Store `new` if the entry is still `old`. Returns it as stored, or None."""
-        raw = new.encode()
-        done = self._link.run(_REPLACE, [CATALOG_KEY], (new.name, old.raw if old else b"", raw), True)()
-        return replace(new, raw=raw) if done else None
+    def create(self, definition: Definition) -> bool:
+        """Make an empty index, unless another process has taken the name."""
+        return self._add(definition.name, definition)
 
-    def create_shards(self, definition: Definition) -> None:
+    def drop(self, name: str) -> Definition | None:
+        """Shards go first: if this dies halfway, the entry still names the rest, and can be dropped again."""
+        self.unstage(name)
+        dropped = None
+        while (definition := self.get(name)) is not None:
+            self._drop_shards(dropped := definition)
+            self._replace((name, definition, None))
+        return dropped
+
+    def stage(self, definition: Definition) -> bool:
+        """Make an empty generation that may later `switch`. It displaces any other that is staged."""
+        self.unstage(definition.name)
+        return self._add(_STAGED + definition.name, definition)
+
+    def switch(self, old: Definition | None, new: Definition) -> bool:
+        """Put a staged generation in service, and leave the old one for `unstage`."""
+        return self._replace((new.name, old, new), (_STAGED + new.name, new, old and old.retire()))
+
+    def unstage(self, name: str, generation: str | None = None) -> None:
+        """Drop what is staged; if a generation is named, only that one or a retired one."""
+        while (staged := self.get(_STAGED + name)) is not None:
+            if staged.retired:
+                self._drop_shards(staged)
+                self._replace((staged.name, staged, None))
+            elif generation in (None, staged.generation):
+                self._replace((staged.name, staged, staged.retire()))  # from here on it cannot switch
+            else:
+                return
+
+    def stays(self, current: Definition, despite: str) -> bool:
+        """Stop a staged generation from ever switching, and tell whether `current` is still in service."""
+        self.unstage(current.name, despite)
+        stored = self.get(current.name)
+        return stored is not None and stored.generation == current.generation
+
+    def _replace(self, *changes: tuple[str, Definition | None, Definition | None]) -> bool:
+        values: list[bytes] = []
+        for name, old, new in changes:
+            values += (name.encode(), old.encode() if old else b"", new.encode() if new else b"")
+        return bool(self._link.run(_REPLACE, [CATALOG_KEY], values, True)())
+
+    def _add(self, name: str, definition: Definition) -> bool:
         shards = [Shard(self._link, prefix) for prefix in definition.prefixes]
         for shard in shards:
             refuse_eviction(shard)
         for shard in shards:
             shard.create(definition.generation)
+        if not (added := self._replace((name, None, definition))):
+            self._drop_shards(definition)
+        return added
 
-    def drop_shards(self, prefixes: tuple[str, ...]) -> None:
-        for prefix in prefixes:
+    def _drop_shards(self, definition: Definition) -> None:
+        for prefix in definition.prefixes:
             Shard(self._link, prefix).drop()
-
-    def create(self, definition: Definition) -> Definition | None:
-        """Make an empty index, unless another process has taken the name."""
-        self.create_shards(definition)
-        created = self.replace(None, definition)
-        if created is None:
-            self.drop_shards(definition.prefixes)
-        return created
-
-    def drop(self, name: str) -> Definition | None:
-        """Shards go first: if this dies halfway, the entry still names the rest, and can be dropped again."""
-        dropped = None
-        while (definition := self.get(name)) is not None:
-            dropped = definition
-            self.drop_shards(definition.prefixes + definition.other_prefixes)
-            if self._link.run(_REPLACE, [CATALOG_KEY], (name, definition.raw, b""), True)():
-                break
-        return dropped
 
 
 def refuse_eviction(shard: Shard) -> None:

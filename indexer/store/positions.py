@@ -37,3 +37,7 @@ class Position(NamedTuple):
     def decode(cls, raw: bytes) -> "Position":
         offset, _, topic_id = raw.decode().partition(" ")
         return cls(int(offset), topic_id)
+
+
+def offsets_by_name(positions: dict[Partition, Position]) -> dict[str, int]:
+    return {str(partition): position.next_offset for partition, position in sorted(positions.items())}

@@ -16,6 +16,7 @@ from indexer.settings import Settings
 HEADER = struct.Struct("<HIIBq")
 _BASE_BYTES = 6
 STAMP_BYTES = 12
+_FLAGS_AT = 16
 NO_STAMP = bytes(STAMP_BYTES)
 
 TOMBSTONE = 1
@@ -74,6 +75,11 @@ class Record:
         if flags & _HAS_VERSION:
             self.version, at = int.from_bytes(raw[at : at + _VERSION_BYTES]), at + _VERSION_BYTES
         self.body = raw[at:]
+
+    @staticmethod
+    def is_live(raw: bytes) -> bool:
+        """Without reading the rest of the record."""
+        return not raw[_FLAGS_AT] & TOMBSTONE
 
     @property
     def live(self) -> bool:

@@ -57,14 +57,18 @@ class RedisLink:
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._start(key, _pack((command, key, *arguments)), None, False)
 
-    def info(self, key: bytes) -> dict[str, str]:
+    def info(self, key: bytes, *settings: str) -> dict[str, str]:
+        flat = self._if_allowed(key, "CONFIG", "GET", *settings) if settings else None
+        values = flat if isinstance(flat, dict) else dict(zip((flat or [])[::2], (flat or [])[1::2], strict=True))
+        return _parse_info(self._if_allowed(key, "INFO") or b"") | {k.decode(): v.decode() for k, v in values.items()}
+
+    def _if_allowed(self, key: bytes, *command: str) -> Any:
         try:
-            text = self._start(key, _pack(("INFO",)), None, False)()
+            return self._start(key, _pack(command), None, False)()
         except UnavailableError:
             raise
-        except IndexerError:  # hosted servers hide or forbid INFO
-            return {}
-        return _parse_info(text)
+        except IndexerError:  # hosted servers hide or forbid these commands
+            return None
 
     def close(self) -> None:
         idle, self._idle = self._idle, {}

@@ -29,7 +29,7 @@ KEYS = {
 SENTINEL = b""
 """A field of every key. No term or id is empty."""
 
-_READ, _LOOKUP = Script("read", writes=False), Script("lookup", writes=False)
+_READ, _LOOKUP, _SIZES = (Script(name, writes=False) for name in ("read", "lookup", "sizes"))
 _CREATE, _DROP = (Script(name, writes=True, prelude=False) for name in ("create", "drop"))
 _COMMIT, _CLAIM, _UPLOAD, _SWAP, _RELEASE, _FORGET, _TRACK = (
     Script(name, writes=True) for name in ("commit", "claim", "upload", "swap", "release", "forget", "track")
@@ -56,6 +56,18 @@ class Lookup(NamedTuple):
     has_rejects: bool
     offsets: list[bytes | None]
     records: list[bytes | None]
+
+
+class Sizes(NamedTuple):
+    documents: int
+    tokens: int
+    fields: dict[str, int]
+    """By key."""
+    entries: list[Entry]
+
+    @property
+    def live_records(self) -> int:
+        return self.fields["docs"] - self.fields["tombstones"]
 
 
 @dataclass(slots=True)
@@ -171,6 +183,11 @@ class Shard:
         ids: Sequence[bytes] = (),
     ) -> bool:
         return bool(present(self.link.run(_TRACK, self._keys, (action, by, lease_ms, *ids), True)()))
+
+    def sizes(self) -> Sizes:
+        (documents, tokens), counts, flat = present(self.link.run(_SIZES, self._keys, ())())
+        entries = [Entry.parse(name, raw) for name, raw in zip(flat[::2], flat[1::2], strict=True) if name]
+        return Sizes(int(documents), int(tokens), dict(zip(KEYS, counts, strict=True)), entries)
 
     def get(self, key: str, fields: Sequence[bytes]) -> list[bytes | None]:
         values: list[bytes | None] = self.link.read("HMGET", self.key[key], SENTINEL, *fields)()

@@ -49,10 +49,11 @@ class Merger:
 
     def _kills_in(self, killer: Entry, target: Entry) -> I64:
         """The killer's deletions of documents that the target still holds, with absolute commit numbers."""
-        kills = self._source.kills(killer)
+        kills: I64 = self._source.kills(killer)
         start, end = kills[0].searchsorted([target.first_seq, target.end_seq])
         kills = kills[:, start:end] + np.array([[0], [killer.first_seq]])
-        return kills.compress(kills[1] >= target.summary.horizon, axis=1)
+        needed: I64 = kills[:, kills[1] >= target.summary.horizon]
+        return needed
 
     def _pairs(self) -> list[tuple[Entry, Entry]]:
         entries = self._source.entries

@@ -26,7 +26,6 @@ class _Flight:
     sent: list[tuple[Draft, Pending, WriteResult]] = field(default_factory=list)
     result: WriteResult = field(default_factory=WriteResult)
     remember_deletes: bool = False
-    first_attempt: bool = True
 
 
 class Writer:
@@ -95,10 +94,9 @@ class Writer:
         lookups = [pending() for pending in [draft.shard.lookup(draft.ids, partitions) for draft in drafts]]
         if any(found.seal for found in lookups):
             raise ShardSealedError
-        _check_offsets(batch, lookups, flight.first_attempt)
+        _check_offsets(batch, lookups, all_shards=len(drafts) == len(self._shards))
         # While a reject may be retried, a delete must be remembered, or the retry would undo it.
         flight.remember_deletes |= bool(batch.rejects) or lookups[0].has_rejects
-        flight.first_attempt = False
         for draft, found in zip(drafts, lookups, strict=True):
             try:
                 commit, result = self._plan(flight, draft, found)

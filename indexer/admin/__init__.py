@@ -1,0 +1,1 @@
+"""Operations on a whole index: status, verification, rejects, backup, restore and rebuild."""
