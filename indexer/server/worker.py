@@ -1,0 +1,64 @@
+"""One uvicorn server, in a thread or, as `python -m indexer.server.worker`, in a process of a `Supervisor`."""
+
+import gc
+import os
+import pickle
+import socket
+import sys
+import threading
+
+import uvicorn
+
+from indexer import logs
+from indexer.server.app import App
+from indexer.server.config import DRAIN_S
+from indexer.server.protocol import LimitedProtocol
+from indexer.server.service import Service
+
+_KEEP_ALIVE_S = 75
+# A search gives up the GIL several times, and beside a busy thread waits this long for it each time.
+_GIL_SWITCH_S = 0.0005
+
+
+class Worker:
+    def __init__(self, service: Service, listener: socket.socket) -> None:
+        self._listener = listener
+        options = uvicorn.Config(
+            App(service),
+            http=LimitedProtocol,
+            ws="none",
+            lifespan="on",
+            interface="asgi3",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_S,
+            timeout_graceful_shutdown=DRAIN_S,
+        )
+        self._server = uvicorn.Server(options)
+
+    def run(self) -> None:
+        self._server.run([self._listener])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def main() -> None:
+    """The orders come on standard input, where no other user sees them. Its end means stop."""
+    target, config, team, descriptor, log_options = pickle.load(sys.stdin.buffer)
+    logs.configure(*log_options)
+    sys.setswitchinterval(_GIL_SWITCH_S)
+    worker = Worker(Service(target, config, team, on_warm=gc.freeze), socket.socket(fileno=descriptor))
+
+    def stop_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        worker.stop()
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    worker.run()
+
+
+if __name__ == "__main__":
+    main()
