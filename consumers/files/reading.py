@@ -19,7 +19,7 @@ from consumers.files.rows import (
     is_oversize,
     oversize_row,
 )
-from consumers.files.streams import TextFile, check_encoding, is_undecodable, open_bytes
+from consumers.files.streams import OnWait, TextFile, check_encoding, is_undecodable, open_bytes
 from consumers.formats.values import get_path, set_path
 from indexer.errors import UsageError
 
@@ -32,6 +32,7 @@ class _Options:
     encoding: str
     delimiter: str | None
     sheet: str | None
+    on_wait: OnWait | None
 
 
 def read(
@@ -43,19 +44,21 @@ def read(
     delimiter: str | None = None,
     sheet: str | None = None,
     on_progress: OnProgress | None = None,
+    on_wait: OnWait | None = None,
 ) -> Iterator[FileEvent | BadRow]:
     """Stream the records of files, folders and `-` (standard input), in order.
 
     The options and paths are checked by this call, before anything is read. Iterating raises
     `UnreadableFileError` at a fault that spoils the rest of a file. `on_progress` gets the bytes
-    read so far and the total, which is None when an input is a pipe.
+    read so far and the total, which is None when an input is a pipe. `on_wait` gets a pipe's
+    descriptor before each read from it, which may block for long.
     """
     if format is not None and format not in FORMATS:
         raise UsageError(f"Unknown --format {format!r}. Files can be {', '.join(FORMATS)}.")
     if not fields.texts:
         raise UsageError("Name at least one text field.")
     check_encoding(encoding)
-    options = _Options(fields, encoding, None if delimiter is None else parse_delimiter(delimiter), sheet)
+    options = _Options(fields, encoding, None if delimiter is None else parse_delimiter(delimiter), sheet, on_wait)
     entries = list_inputs([paths] if isinstance(paths, str | os.PathLike) else paths, format)
     return _read_all(entries, options, _Progress(entries, on_progress))
 
@@ -88,7 +91,7 @@ def _read_all(entries: list[Input | BadRow], options: _Options, progress: _Progr
                 yield entry
                 continue
             progress.start_file(entry.size)
-            with open_bytes(entry, progress.advance) as stream:
+            with open_bytes(entry, progress.advance, options.on_wait) as stream:
                 for row in _read_one(entry, stream, options):
                     if (
                         type(row) is FileEvent

@@ -64,6 +64,9 @@ Row = FileEvent | BadRow
 class UnreadableFileError(IndexerError):
     """The rest of a file cannot be read. The rows yielded before this error are sound."""
 
+    samples: Sequence[dict[str, str]] = ()
+    """When a table lacks the text column, its first rows under their likeliest header."""
+
     def __init__(self, path: str, line: int | None, reason: str) -> None:
         super().__init__(path, line, reason)
         self.path, self.line, self.reason = path, line, reason

@@ -14,6 +14,8 @@ from consumers.files.inputs import Input, is_named_gzip
 from consumers.files.rows import MAX_RECORD_BYTES, UnreadableFileError
 from indexer.errors import UsageError
 
+OnWait = Callable[[int], None]
+
 CHUNK = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,8 +24,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class _Metered(io.RawIOBase):
     """Reports the size of each read. Closing it leaves the file open, which standard input needs."""
 
-    def __init__(self, file: io.BufferedIOBase, on_read: Callable[[int], None]) -> None:
+    def __init__(self, file: io.BufferedIOBase, on_read: Callable[[int], None], on_wait: OnWait | None) -> None:
         self._file, self._on_read = file, on_read
+        self._on_wait = None if file.seekable() else on_wait
 
     def readable(self) -> bool:
         return True
@@ -35,18 +38,20 @@ class _Metered(io.RawIOBase):
         return self._file.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
+        if self._on_wait is not None:
+            self._on_wait(self._file.fileno())
         count = self._file.readinto1(buffer)
         self._on_read(count)
         return count
 
 
 @contextmanager
-def open_bytes(source: Input, on_read: Callable[[int], None]) -> Iterator[BinaryIO]:
+def open_bytes(source: Input, on_read: Callable[[int], None], on_wait: OnWait | None = None) -> Iterator[BinaryIO]:
     """The input's uncompressed bytes. `on_read` is told the size of each read from the file itself."""
     with ExitStack() as stack:
         try:
             file = stack.enter_context(source.path.open("rb")) if source.path else sys.stdin.buffer
-            stream = io.BufferedReader(_Metered(cast(io.BufferedIOBase, file), on_read), CHUNK)
+            stream = io.BufferedReader(_Metered(cast(io.BufferedIOBase, file), on_read, on_wait), CHUNK)
             is_gzip = stream.peek().startswith(_GZIP_MAGIC) or (source.path and is_named_gzip(source.path))
         except OSError as error:
             raise UnreadableFileError(source.label, None, f"{error.strerror}.") from None

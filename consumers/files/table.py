@@ -48,12 +48,15 @@ def no_header_error(path: str, rows: Sequence[Sequence[str]], fields: FieldNames
     widest = max(map(_filled, rows))
     likeliest = next(cells for cells in rows if _filled(cells) >= min(widest, max(2, widest - 1)))
     seen = [repr(cell.strip()[:60]) for cell in likeliest if cell.strip()][:_MAX_COLUMNS_SHOWN]
-    return UnreadableFileError(
+    error = UnreadableFileError(
         path,
         None,
         f"No column is named {' or '.join(map(repr, fields.texts))}. The columns are {', '.join(seen)}. "
         "Name the column to index with --text-field, or add a header row if there is none.",
     )
+    below = filter(_filled, rows[rows.index(likeliest) + 1 :])
+    error.samples = [dict(zip(map(str.strip, likeliest), cells, strict=False)) for cells in below]
+    return error
 
 
 def has_content(rows: Sequence[Sequence[str]]) -> bool:

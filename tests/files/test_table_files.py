@@ -86,3 +86,9 @@ def test_several_sheets_need_a_choice(rows):
         with pytest.raises(UnreadableFileError, match="--sheet with one of 'May', 'June'"):
             rows("a.xlsx", content, sheet=sheet)
     assert rows("a.xlsx", content, sheet="june")[0].fields == {"text": "b"}
+
+
+def test_a_missing_text_column_comes_with_the_rows_that_were_seen(rows):
+    with pytest.raises(UnreadableFileError) as caught:
+        rows("a.csv", "Report\nsku; body;price\n\n7;green tea;3\n")
+    assert caught.value.samples == [{"sku": "7", "body": "green tea", "price": "3"}]
