@@ -1,10 +1,11 @@
-"""The options of every command that reads files."""
+"""The options of every command that reads files, and the declaration of `ingest`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from indexer.cli import Call, Commands, Option
+from indexer.cli import SETTINGS, Call, Commands, Option
+from indexer.errors import UsageError
 
 if TYPE_CHECKING:
     from consumers.files import BadRow, FileEvent
@@ -24,23 +25,52 @@ FILE_OPTIONS = (
 
 
 def read_files(
-    call: Call, settings: "Settings", on_progress: Callable[[int, int | None], None] | None = None
+    call: Call,
+    settings: "Settings",
+    on_progress: Callable[[int, int | None], None] | None = None,
+    on_wait: Callable[[int], None] | None = None,
+    paths: Sequence[str] | None = None,
 ) -> "Iterator[FileEvent | BadRow]":
-    """The records of the command's files. `on_progress` can be what `output.progress` yields."""
+    """The records of the command's files, or of `paths`. `on_progress` can be what `output.progress` yields."""
     from consumers.files import FieldNames, read
 
+    if "" in call.args.files:  # an unset shell variable must not stand for the current folder
+        raise UsageError("A file name is empty. Name a file, a folder, or - for standard input.")
     ids = [path for path in settings.id_fields if path in settings.declared_fields]
     others = [path for path in settings.declared_fields if path not in (*ids, *settings.text_fields)]
     return read(
-        call.args.files,
+        paths or call.args.files,
         fields=FieldNames(ids, settings.text_fields, [*others, *filter(None, [settings.op_field])]),
         format=call.args.format and call.args.format.lower(),
         encoding=call.args.encoding,
         delimiter=call.args.delimiter,
         sheet=call.args.sheet,
         on_progress=on_progress,
+        on_wait=on_wait,
     )
 
 
 def register(commands: Commands) -> None:
-    pass
+    commands.add(
+        "ingest",
+        _ingest,
+        "index files, folders or standard input",
+        FILES,
+        FILE_FORMAT,
+        *FILE_OPTIONS,
+        *SETTINGS,
+        section="Write",
+        details="The first write creates the index with the settings given here. A record that does not fit is "
+        "kept as a reject, the rest go on, and the exit code is 3.",
+        examples=[
+            "indexer ingest news.jsonl notes/",
+            "indexer ingest posts.csv --text-field body --tag-field lang --encoding big5",
+            "tail -f events.jsonl | indexer ingest -",
+        ],
+    )
+
+
+def _ingest(call: Call) -> int:
+    from consumers.commands.ingest import ingest
+
+    return ingest(call)

@@ -1,5 +1,6 @@
 """Find the command, run it, and turn whatever stops it into a message and an exit code."""
 
+import gc
 import io
 import logging
 import os
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     logs.configure(timed=False)
     try:
-        code = _run(sys.argv[1:] if argv is None else argv)
+        code = _run(sys.argv[1:] if argv is None else argv, own_process=argv is None)
         sys.stdout.flush()
         return code
     except IndexerError as error:
@@ -62,7 +63,7 @@ def _built_in_commands() -> Commands:
     return commands
 
 
-def _run(words: Sequence[str]) -> int:
+def _run(words: Sequence[str], own_process: bool) -> int:
     found = _find(words)
     if isinstance(found, int):
         return found
@@ -76,7 +77,15 @@ def _run(words: Sequence[str]) -> int:
     output.allow_progress(call.args.log_format == "plain")
     for warning in sources.ignored_variables(command):
         _log.warning("%s", warning)
-    return command.run(call) or 0
+    if not (command.one_shot and own_process):
+        return command.run(call) or 0
+    # Collecting garbage among the imports, and tearing them down, would take longer than the work.
+    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    code = command.run(call) or 0
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def _find(words: Sequence[str]) -> tuple[Command, list[str]] | int:

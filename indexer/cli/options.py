@@ -53,3 +53,14 @@ SETTINGS = (
     _setting("--remember-deletes", "how long a delete outranks older versions (default: 7d)", metavar="TIME"),
     _setting("--shards", "number of shards (default: 1)", metavar="N", kind=int),
 )
+
+K = Option("-k", "how many to show", kind=int, default=10, metavar="N")
+FILTER = Option(
+    "--filter",
+    "such as lang=zh, views>=10 or time>=now-1h, on a declared field",
+    metavar="EXPR",
+    dest="filters",
+    repeat=True,
+)
+SCORING = Option("--scoring", "formula (default: the index's)", choices=SCORINGS)
+DOCUMENTS = Option("--documents", "include each hit's stored document", kind=bool)

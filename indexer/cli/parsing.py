@@ -107,7 +107,7 @@ def parser_for(command: Command) -> argparse.ArgumentParser:
         title = "arguments" if option.positional else option.group
         group = groups[title] = groups.get(title) or parser.add_argument_group(title)
         # A switch takes a value too, since `_normalized` gives it one.
-        shown = {
+        shown: dict[str, Any] = {
             "metavar": "" if option.kind is bool else option.placeholder,
             "help": explain(option).replace("%", "%%"),
         }

@@ -90,6 +90,7 @@ class Command:
     details: str
     examples: Sequence[str]
     service: bool
+    one_shot: bool
 
     def variable(self, option: Option) -> str:
         """The environment variable that sets an option for this command alone."""
@@ -113,9 +114,13 @@ class Commands(dict[str, Command]):
         details: str = "",
         examples: Sequence[str] = (),
         service: bool = False,
+        one_shot: bool = False,
     ) -> None:
-        """A name may be two words, as in `rejects list`. A `service` runs for long, so its plain logs show times."""
-        self[name] = Command(name, run, summary, options, section, details, examples, service)
+        """A name may be two words, as in `rejects list`. A `service` runs for long, so its plain logs show times.
+
+        A `one_shot` command's time is mostly imports. It leaves nothing to clean up, and its process ends abruptly.
+        """
+        self[name] = Command(name, run, summary, options, section, details, examples, service, one_shot)
 
     def under(self, word: str) -> "Commands":
         """The two-word commands that start with this word."""

@@ -1,12 +1,23 @@
 """The small files that options name: the config file, word lists and lists of queries."""
 
 import io
+import re
 import sys
 from pathlib import Path
 
+from indexer.cli.call import Call
+from indexer.cli.spec import Option
 from indexer.errors import LimitError, UsageError
 
 MAX_BYTES = 64 * 2**20
+
+_STOP_LIST = Option(
+    "--stop-list", "words to leave out of the answer, or @english", metavar="FILE", repeat=True, shared=True
+)
+_DICTIONARY = Option("--dictionary", "Chinese words never to cut apart", metavar="FILE", repeat=True, shared=True)
+WORD_LISTS = (_STOP_LIST, _DICTIONARY)
+"""For `word_lists`."""
+_SEPARATORS = re.compile(r'[\s,;"，、；\ufeff]+')
 
 
 def read_text(path: str, flag: str, max_bytes: int = MAX_BYTES) -> str:
@@ -30,3 +41,18 @@ def read_text(path: str, flag: str, max_bytes: int = MAX_BYTES) -> str:
 def read_lines(path: str, flag: str) -> list[str]:
     """The lines that are not blank, without the space around them."""
     return [stripped for line in read_text(path, flag).split("\n") if (stripped := line.strip())]
+
+
+def word_lists(call: Call) -> dict[str, list[str]]:
+    """The `stop_words` and `dictionary` arguments of the toolkit's methods."""
+    stop_words: list[str] = []
+    for path in call.args.stop_list:
+        stop_words += [path] if path.startswith("@") else _words(path, _STOP_LIST.flag)
+    # A line of a jieba dictionary goes on with a frequency and a part of speech, which are in ASCII.
+    words = [word for path in call.args.dictionary for word in _words(path, _DICTIONARY.flag) if not word.isascii()]
+    return {"stop_words": stop_words, "dictionary": words}
+
+
+def _words(path: str, flag: str) -> list[str]:
+    lines = [line for line in read_lines(path, flag) if not line.startswith("#")]
+    return [word for line in lines for word in _SEPARATORS.split(line) if word]
