@@ -1,0 +1,1 @@
+"""Running tfidf-indexer's servers: for deployment, tests and benchmarks."""
