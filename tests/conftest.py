@@ -119,9 +119,7 @@ def make_topic(kafka_admin):
     def make(partitions=1, **config):
         name = f"topic-{uuid.uuid4().hex[:12]}"
         configs = {key.replace("_", "."): str(value) for key, value in config.items()}
-        kafka_admin.create_topics(
-            {name: {"num_partitions": partitions, "replication_factor": 1, "configs": configs}}
-        )
+        kafka_admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1, "configs": configs}})
         wait_until(lambda: has_leaders(name, partitions), f"topic {name} to have leaders")
         return name
 

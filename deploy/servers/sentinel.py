@@ -25,9 +25,7 @@ def _announced_port(sentinel: RedisServer) -> int:
 
 def _watched(sentinel: RedisServer, role: str) -> dict[int, str]:
     """The flags, by port, of the replicas or other sentinels that a sentinel knows."""
-    entries = [
-        dict(zip(row[::2], row[1::2], strict=True)) for row in sentinel.call("SENTINEL", role, SERVICE)
-    ]
+    entries = [dict(zip(row[::2], row[1::2], strict=True)) for row in sentinel.call("SENTINEL", role, SERVICE)]
     return {int(entry["port"]): entry["flags"] for entry in entries}
 
 
