@@ -1,0 +1,1 @@
+"""Speed, size and quality beside other engines. Run `make bench`; docs/performance.md gives the method."""
