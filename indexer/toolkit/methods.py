@@ -36,9 +36,8 @@ class Toolkit:
         """The words of a stored document, or of any text, with the highest TF × IDF."""
         inputs.require_one("a document's id", doc_id, "a text", text)
         ids, texts = None if doc_id is None else [doc_id], None if text is None else [text]
-        return self.keywords_many(ids, texts=texts, k=k, scoring=scoring, stop_words=stop_words, dictionary=dictionary)[
-            0
-        ]
+        found = self.keywords_many(ids, texts=texts, k=k, scoring=scoring, stop_words=stop_words, dictionary=dictionary)
+        return found[0]
 
     def keywords_many(
         self,

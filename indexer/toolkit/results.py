@@ -134,9 +134,9 @@ class Vectors:
     @staticmethod
     def load(file: str | os.PathLike[str]) -> "Vectors":
         """Read what `Index.export` wrote."""
-        from indexer.toolkit import npz
+        from indexer.toolkit.npz import read
 
-        return npz.read(file)
+        return read(file)
 
 
 @dataclass(slots=True)
