@@ -1,5 +1,6 @@
 """The benchmark corpora: real text from Debian's packages, cached in `.bench`."""
 
+import base64
 import gzip
 import os
 import random
@@ -35,6 +36,16 @@ def _unzip(file: Path) -> str:
     return gzip.decompress(file.read_bytes()).decode(errors="replace")
 
 
+def _entries(package: str, name: str) -> list[str]:
+    """A dictd file has no separators: its index gives each entry's start and size, in base 64."""
+    data = gzip.decompress(_installed(package, f"usr/share/dictd/{name}.dict.dz").read_bytes())
+    rows = [
+        line.split(b"\t") for line in _installed(package, f"usr/share/dictd/{name}.index").read_bytes().splitlines()
+    ]
+    spans = {tuple(int.from_bytes(base64.b64decode(digits.rjust(8, b"A"))) for digits in row[1:3]) for row in rows}
+    return [data[start : start + size].decode(errors="replace") for start, size in sorted(spans)]
+
+
 def _paragraphs(text: str) -> Iterator[str]:
     return (" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
 
@@ -57,10 +68,10 @@ def passages() -> list[Document]:
     """Every paragraph of eight words or more in three dictionaries and the Linux documentation."""
 
     def make() -> Iterator[str]:
-        files = [_installed(package, f"usr/share/dictd/{name}.dict.dz") for package, name in _DICTIONARIES.items()]
+        texts = [entry for package, name in _DICTIONARIES.items() for entry in _entries(package, name)]
         linux = _installed("linux-doc-6.1", "usr/share/doc/linux-doc-6.1/Documentation")
-        files += [file for file in sorted(linux.rglob("*.rst.gz")) if "translations" not in file.parts]
-        return (text for file in files for text in _paragraphs(_unzip(file)) if text.count(" ") >= 7)
+        texts += [_unzip(file) for file in sorted(linux.rglob("*.rst.gz")) if "translations" not in file.parts]
+        return (paragraph for text in texts for paragraph in _paragraphs(text) if paragraph.count(" ") >= 7)
 
     return _cached("passages", make)
 
