@@ -164,7 +164,7 @@ class EmbeddedLink:
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._transaction(False, lambda engine: engine.call(command, key, *arguments))
 
-    def info(self, key: bytes, *settings: str) -> dict[str, str]:
+    def info(self, key: bytes, *settings: str, sections: Sequence[str] = ()) -> dict[str, str]:
         files = self._file.parent.glob(f"{self._file.name}*")
         return {"used_memory": str(sum(file.stat().st_size for file in files))}
 

@@ -48,7 +48,7 @@ class Link(Protocol):
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         """Start an HMGET or an HSCAN."""
 
-    def info(self, key: bytes, *settings: str) -> dict[str, str]:
+    def info(self, key: bytes, *settings: str, sections: Sequence[str] = ()) -> dict[str, str]:
         """What the server that holds a key says about itself, and these settings, as far as it lets us read."""
 
     def close(self) -> None: ...

@@ -57,10 +57,11 @@ class RedisLink:
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._start(key, _pack((command, key, *arguments)), None, False)
 
-    def info(self, key: bytes, *settings: str) -> dict[str, str]:
+    def info(self, key: bytes, *settings: str, sections: Sequence[str] = ()) -> dict[str, str]:
         flat = self._if_allowed(key, "CONFIG", "GET", *settings) if settings else None
         values = flat if isinstance(flat, dict) else dict(zip((flat or [])[::2], (flat or [])[1::2], strict=True))
-        return _parse_info(self._if_allowed(key, "INFO") or b"") | {k.decode(): v.decode() for k, v in values.items()}
+        text = self._if_allowed(key, "INFO", *sections) or b""
+        return _parse_info(text) | {k.decode(): v.decode() for k, v in values.items()}
 
     def _if_allowed(self, key: bytes, *command: str) -> Any:
         try:
