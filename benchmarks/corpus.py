@@ -76,10 +76,6 @@ def passages() -> list[Document]:
     return _cached("passages", make)
 
 
-def small() -> list[Document]:
-    return passages()[:5_000]
-
-
 def long_documents() -> list[Document]:
     texts = [str(document["text"]) for document in passages()]
     return _numbered(" ".join(texts[start : start + 20]) for start in range(0, len(texts), 20))

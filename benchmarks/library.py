@@ -1,0 +1,143 @@
+"""Writing and searching from Python, beside Tantivy, bm25s and OpenSearch."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+
+from benchmarks import corpus, queries
+from benchmarks.corpus import Document
+from benchmarks.engines import load
+from benchmarks.engines.bm25s import Bm25s
+from benchmarks.engines.opensearch import OpenSearch
+from benchmarks.engines.ours import Ours
+from benchmarks.engines.tantivy import Tantivy
+from benchmarks.exhaustive import Exhaustive
+from benchmarks.lab import US, Lab, longest_call_ms
+from benchmarks.measure import mean_us, seconds
+
+_CHANGES = 200_000
+_BUCKETS = 10_000
+
+
+def _write(lab: Lab, ours: Ours, tantivy: Tantivy, opensearch: OpenSearch, events: list[Document]) -> dict[str, float]:
+    """Events a second for each, merges included."""
+    times = {US: seconds(partial(load, ours, events)), "Tantivy": seconds(partial(load, tantivy, events))}
+    with lab.opensearch.awake():
+        times["OpenSearch"] = seconds(partial(load, opensearch, events))
+    return {name: len(events) / elapsed for name, elapsed in times.items()}
+
+
+def _in_one_call(lab: Lab, documents: list[Document]) -> float:
+    with lab.ours() as (ours, _):
+        return len(documents) / seconds(lambda: (ours.write(documents), ours.finish()))
+
+
+def _search(
+    lab: Lab,
+    name: str,
+    engines: tuple[Ours, Tantivy],
+    documents: list[Document],
+    sets: dict[str, list[str]],
+    variants: Sequence[tuple[str, int, float, float]] = (("tfidf", 10, 1, 2), ("bm25", 10, 1, 2)),
+) -> None:
+    """`variants` are scoring, k, floor and target."""
+    (ours, tantivy), bm25s, exhaustive = engines, Bm25s(), Exhaustive(engines[0].index, documents)
+    load(bm25s, documents)
+    for scoring, k, floor, target in variants:
+        for kind, texts in sets.items():
+            calls = {
+                US: partial(ours.search, k=k, scoring=scoring, plain=kind == "questions"),
+                "Tantivy": partial(tantivy.search, k=k),
+                "bm25s": partial(bm25s.search, k=k),
+            }
+            label = f"Search {name}, `{kind}`, `{scoring}`" + (f", k = {k}" if k != 10 else "")
+            lab.record(label, "µs", mean_us(calls, texts), floor, target)
+            exhaustive.check(texts, scoring, k)
+
+
+def _corpus(lab: Lab, name: str, documents: list[Document], sets: dict[str, list[str]], chinese: bool = False) -> None:
+    tantivy = lab.tantivy(chinese)
+    with lab.opensearch.awake():
+        opensearch = OpenSearch(lab.opensearch.port, lab.name(), chinese)
+    with lab.ours() as (ours, _):
+        lab.record(f"Upsert {name}", "documents/s", _write(lab, ours, tantivy, opensearch, documents), 1.2, 2)
+        _search(lab, name, (ours, tantivy), documents, sets)
+
+
+def passages(lab: Lab) -> None:
+    documents, tantivy = lab.passages, lab.tantivy()
+    with lab.opensearch.awake():
+        opensearch = OpenSearch(lab.opensearch.port, lab.name())
+    with lab.ours() as (ours, server):
+        rates = _write(lab, ours, tantivy, opensearch, documents)
+        lab.record("Upsert passages", "documents/s", rates, 1.2, 2)
+        lab.record(
+            "Upsert passages, all in one call", "documents/s", {**rates, US: _in_one_call(lab, documents)}, 1.2, 2
+        )
+        lab.record(
+            "Redis memory, text and positions included", "MB", int(server.info("memory")["used_memory"]) / 1e6, 200, 140
+        )
+        lab.record("Tantivy's files, for comparison", "MB", tantivy.size_bytes() / 1e6)
+        lab.record("Longest Redis call while upserting", "ms", longest_call_ms(server))
+        variants = (("tfidf", 10, 1.5, 3), ("bm25", 10, 1, 2), ("tfidf", 100, 1, 2))
+        _search(lab, "passages", (ours, tantivy), documents, queries.english(documents), variants)
+        unusual = {
+            "200 words": queries.drawn(documents, 200, 20),
+            "commonest words": ["the of a and to in", "the", "of the"],
+        }
+        _search(lab, "passages", (ours, tantivy), documents, unusual, [("tfidf", 10, 1, 2)])
+        for kind in ("intersection", "phrase", "negated"):
+            if texts := queries.logged(kind):
+                lab.record(
+                    f"Search passages, `{kind}`",
+                    "µs",
+                    mean_us({US: ours.search, "Tantivy": tantivy.search}, texts),
+                    1,
+                    2,
+                )
+        rates = _write(lab, ours, tantivy, opensearch, corpus.changes(documents, _CHANGES))
+        lab.record("Stream of 50% updates and 10% deletes", "events/s", rates, 1, 2)
+        texts = queries.drawn(documents, 3)
+        lab.record(
+            "Search `three` after that stream", "µs", mean_us({US: ours.search, "Tantivy": tantivy.search}, texts), 1, 2
+        )
+
+
+def filters(lab: Lab) -> None:
+    rng, tantivy = random.Random(3), lab.tantivy()
+    shares = {"50%": 5_000, "1%": 100, "0.01%": 1}
+    buckets = [rng.randrange(_BUCKETS) for _ in lab.passages]
+    documents = [
+        {**document, "bucket": bucket, "tag": [share for share, below in shares.items() if bucket < below]}
+        for document, bucket in zip(lab.passages, buckets, strict=True)
+    ]
+    texts = queries.logged("union") or queries.drawn(lab.passages, 3)
+    with lab.ours(number_fields="bucket", tag_fields="tag") as (ours, _):
+        load(ours, documents)
+        load(tantivy, documents)
+        for share, below in shares.items():
+            for kind, expression, theirs in (
+                ("range", f"bucket<{below}", {"below": below}),
+                ("tag", f"tag={share}", {"tag": share}),
+            ):
+                calls = {US: partial(ours.search, filters=[expression]), "Tantivy": partial(tantivy.search, **theirs)}
+                lab.record(f"Search under a {kind} filter that passes {share}", "µs", mean_us(calls, texts), 1, 2)
+
+
+def long(lab: Lab) -> None:
+    _corpus(lab, "long documents", corpus.long_documents(), queries.english(lab.passages))
+
+
+def chinese(lab: Lab) -> None:
+    documents = corpus.chinese()
+    _corpus(lab, "Chinese", documents, queries.chinese(documents), chinese=True)
+
+
+def small(lab: Lab) -> None:
+    documents, tantivy = lab.passages[:5_000], lab.tantivy()
+    with lab.ours() as (ours, _):
+        load(ours, documents)
+        load(tantivy, documents)
+        _search(
+            lab, "5,000 passages", (ours, tantivy), documents, queries.english(documents), [("tfidf", 10, None, None)]
+        )
