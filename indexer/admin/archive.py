@@ -21,7 +21,7 @@ from indexer.store.catalog import FORMAT_VERSION
 
 HEAD, DOCUMENTS, REJECTS, END = b"H", b"D", b"R", b"E"
 
-_MAGIC = b"tfidf-indexer backup "
+MAGIC = b"tfidf-indexer backup "
 _SECTION = struct.Struct("<cI")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _BLOCK_BYTES = 2**20
@@ -31,7 +31,7 @@ class ArchiveWriter:
     def __init__(self, output: IO[bytes]) -> None:
         self._output, self._digest = output, hashlib.sha256()
         self._compressor = zstandard.ZstdCompressor(level=1).compressobj()
-        self._write(b"%b%d\n" % (_MAGIC, FORMAT_VERSION))
+        self._write(b"%b%d\n" % (MAGIC, FORMAT_VERSION))
 
     def add(self, kind: bytes, items: Sequence[bytes]) -> None:
         sizes = struct.pack(f"<{len(items)}I", *map(len, items))
@@ -97,7 +97,7 @@ def _read(stream: zstandard.ZstdDecompressionReader, size: int) -> bytes:
 def _check(source: IO[bytes], file: Path) -> None:
     """Leaves `source` just after the first line."""
     line = source.readline(64)
-    if not line.startswith(_MAGIC):
+    if not line.startswith(MAGIC):
         raise UsageError(f"{file} is not a backup. Give a file that `indexer backup` wrote.")
     digest, left = hashlib.sha256(line), os.fstat(source.fileno()).st_size - len(line) - _DIGEST_BYTES
     while left > 0 and (block := source.read(min(left, _BLOCK_BYTES))):
@@ -105,7 +105,7 @@ def _check(source: IO[bytes], file: Path) -> None:
         left -= len(block)
     if source.read() != digest.digest():
         raise damaged(file)
-    if (version := line[len(_MAGIC) :].strip().decode(errors="replace")) != str(FORMAT_VERSION):
+    if (version := line[len(MAGIC) :].strip().decode(errors="replace")) != str(FORMAT_VERSION):
         raise FormatVersionError(
             f"{file} is in format {version}, and this release reads format {FORMAT_VERSION}. Upgrade tfidf-indexer."
         )
