@@ -26,13 +26,13 @@ _LIVE_SHARE = 6
 def serve(call: Call, store: str) -> None:
     from indexer.server import Config, Server
 
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the index is dropped then too
     with throwaway(store, **SETTINGS) as index:
         with output.progress("Filling the index"):
             live = fill(index, demo_texts.docstrings())
             index.warm()
         with Server(store, Config(port=call.args.port, index=index.name)) as server:
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:
                 _announce(call, server.url, index.name)
                 for events in traffic(live):

@@ -51,7 +51,7 @@ class Call:
         """Return only if the person agrees to an action such as "Drop index 'a'". The command needs `YES`."""
         if self.args.yes:
             return
-        if sys.stdin is None or not sys.stdin.isatty():
+        if not sys.stdin.isatty():
             raise UsageError(f"{action}? There is no terminal to ask on. Pass --yes to go ahead.")
         print(logs.printable(f"{action}? [y/N] "), end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):

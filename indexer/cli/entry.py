@@ -6,6 +6,8 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 
 from indexer import logs
 from indexer.cli import commands as built_in
@@ -21,19 +23,18 @@ _log = logging.getLogger("indexer")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit code. Without `argv`, the process is taken to be ours."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    logs.configure(timed=False)
+    words = sys.argv[1:] if argv is None else list(argv)
+    _prepare_streams()
+    logs.configure(_early_log_format(words), timed=False)
     try:
-        code = _run(sys.argv[1:] if argv is None else argv, own_process=argv is None)
+        code = _run(words, own_process=argv is None)
         sys.stdout.flush()
         return code
     except IndexerError as error:
-        _log.error("%s", error, extra={"details": getattr(error, "__notes__", [])})
+        _log.error("%s", error, extra=_details(error))
         return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILURE
-    except KeyboardInterrupt:
-        _log.error("Interrupted.")
+    except KeyboardInterrupt as interrupt:
+        _log.error("Interrupted.", extra=_details(interrupt))
         return _EXIT_INTERRUPTED
     except BrokenPipeError:
         return _EXIT_CLOSED_PIPE
@@ -117,6 +118,26 @@ def _find(words: Sequence[str]) -> tuple[Command, list[str]] | int:
     if name not in commands:
         raise parsing.unknown("command", name, commands, "See `indexer --help`.")
     return commands[name], rest
+
+
+def _details(error: BaseException) -> dict[str, list[str]]:
+    """What `add_note` gave an error is printed on lines of its own."""
+    return {"details": error.__notes__} if hasattr(error, "__notes__") else {}
+
+
+def _early_log_format(words: Sequence[str]) -> str:
+    """For the errors that come before the options are known."""
+    if "--log-format=json" in words or ("--log-format", "json") in pairwise(words):
+        return "json"
+    return os.environ.get("INDEXER_LOG_FORMAT", "plain")
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:  # the parent closed it
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _settle_stdout() -> None:

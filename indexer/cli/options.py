@@ -1,16 +1,26 @@
 """Options that several commands take."""
 
 from functools import partial
+from pathlib import Path
 
 from indexer import logs
 from indexer.cli.spec import Option
+from indexer.errors import UsageError
 
 SCORINGS = ("tfidf", "tfidf-smooth", "tfidf-sqrt", "bm25")
+
+
+def _store(text: str) -> str:
+    """A bare host name must not quietly become a folder."""
+    if "://" not in text and not (text.startswith((".", "/")) or Path(text).is_dir() or Path(text).is_absolute()):
+        raise UsageError("Give a URL such as redis://localhost:6379, or a folder's path such as ./store.")
+    return text
+
 
 _common = partial(Option, shared=True, group="options of every command")
 CONFIG = _common("--config", "TOML file of options", metavar="FILE")
 COMMON = (
-    _common("--redis", "Redis URL; without one, the embedded store in INDEXER_DATA", metavar="URL"),
+    _common("--redis", "Redis URL; without one, the embedded store in INDEXER_DATA", metavar="URL", kind=_store),
     _common("--index", "name of the index", metavar="NAME", default="default"),
     _common("--json", "print the result as JSON", kind=bool),
     CONFIG,

@@ -64,8 +64,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: str 
         for cell, room, right in zip(row, widths, numeric, strict=True):
             padding = " " * (room - width(cell.text))
             parts += [padding, cell, _GAP] if right else [cell, padding, _GAP]
-        if numeric[-1]:
-            line(*parts[:-1])
+        if numeric[-1] or not row[-1].text:
+            while parts and not _cell(parts[-1]).text.strip():
+                parts.pop()
+            line(*parts)
         else:
             hanging(parts[:-3], [row[-1]])
 

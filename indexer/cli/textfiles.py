@@ -1,4 +1,4 @@
-"""The small files that options name: the config file, word lists and lists of queries."""
+"""The files that options name: the config file, word lists, lists of queries, and destinations."""
 
 import io
 import re
@@ -41,6 +41,17 @@ def read_text(path: str, flag: str, max_bytes: int = MAX_BYTES) -> str:
 def read_lines(path: str, flag: str) -> list[str]:
     """The lines that are not blank, without the space around them."""
     return [stripped for line in read_text(path, flag).split("\n") if (stripped := line.strip())]
+
+
+def check_destination(path: str, kind: str, *marks: bytes) -> None:
+    """Only an earlier file of the same kind, known by `marks` near its start, may be overwritten."""
+    if path in ("-", ""):
+        raise UsageError(f"Give a file's name: {kind} is not written to a stream.")
+    if Path(path).is_file():
+        with Path(path).open("rb") as file:
+            start = file.read(128)
+        if start and not all(mark in start for mark in marks):
+            raise UsageError(f"{path} exists and is not {kind}. Choose another name, or remove it first.")
 
 
 def word_lists(call: Call) -> dict[str, list[str]]:

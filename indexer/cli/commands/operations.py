@@ -6,6 +6,7 @@ from indexer.cli.commands.indexes import show_settings
 from indexer.cli.options import SETTINGS
 from indexer.cli.output import Styled
 from indexer.cli.spec import EXIT_FAILURE, Commands, Option
+from indexer.cli.textfiles import check_destination
 from indexer.errors import UsageError
 
 _CHANGEABLE = {option.key: option for option in SETTINGS}
@@ -97,7 +98,9 @@ def tidy(call: Call) -> None:
 
 
 def backup(call: Call) -> None:
-    _refuse_dash(call.args.file)
+    from indexer.admin.archive import MAGIC
+
+    check_destination(call.args.file, "a backup", MAGIC)
     with call.open() as index, output.progress("Backing up") as update:
         result = index.backup(call.args.file, on_progress=update)
     documents, size = output.count(result.documents, "document"), output.size(result.file_bytes or 0)
@@ -106,7 +109,6 @@ def backup(call: Call) -> None:
 
 def restore(call: Call) -> None:
     args = call.args
-    _refuse_dash(args.file)
     with call.open() as index, output.progress("Restoring") as update:
         result = index.restore(args.file, shards=args.shards, replace=args.replace, on_progress=update)
     documents = output.count(result.documents, "document")
@@ -131,8 +133,3 @@ def rebuild(call: Call) -> None:
         show_settings(settings)
 
     call.show(result, for_people)
-
-
-def _refuse_dash(file: str) -> None:
-    if file in ("-", ""):
-        raise UsageError("A backup is a file, not a stream. Give its name.")

@@ -7,7 +7,7 @@ from indexer.cli.call import Call
 from indexer.cli.options import DOCUMENTS, FILTER, SCORING, SCORINGS, K
 from indexer.cli.output import Styled
 from indexer.cli.spec import Commands, Option
-from indexer.cli.textfiles import WORD_LISTS, read_lines, read_text, word_lists
+from indexer.cli.textfiles import WORD_LISTS, check_destination, read_lines, read_text, word_lists
 from indexer.errors import UsageError
 
 if TYPE_CHECKING:
@@ -161,8 +161,7 @@ def vectors(call: Call) -> None:
 
 
 def export(call: Call) -> None:
-    if call.args.file in ("-", ""):
-        raise UsageError("An export is a file, not a stream. Give its name.")
+    check_destination(call.args.file, "an export", b"PK", b".npy")  # a zip file of arrays
     with call.open() as index, output.progress("Exporting"):
         result = index.export(call.args.file, call.args.weighting)
     shape = f"{output.count(result.documents, 'document')} × {output.count(result.terms, 'term')}"
