@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from indexer.stream import Stream
 
-_WAIT_POLL_S = 0.002
+_WAIT_POLL_S, _SLOWEST_WAIT_POLL_S = 0.002, 0.1
 
 
 class Index(Toolkit, Operations):
@@ -195,19 +195,20 @@ class Index(Toolkit, Operations):
 
     def wait_for(self, records: Mapping[str, int], timeout_s: float = 10.0) -> dict[str, int]:
         """Wait until the records at these offsets, keyed by `topic/partition`, are in. Returns all offsets."""
-        deadline = time.monotonic() + timeout_s
+        started = time.monotonic()
         while True:
             offsets = offsets_by_name(self.positions())
             behind = next((name for name, offset in records.items() if offsets.get(name, 0) <= offset), None)
             if behind is None:
                 return offsets
-            if not time.monotonic() < deadline:
+            if not (waited_s := time.monotonic() - started) < timeout_s:
                 state = f"is at offset {offsets[behind]}" if behind in offsets else "has never been consumed"
                 raise WaitTimeoutError(
                     f"After {timeout_s:g} s, offset {records[behind]} of {behind} is not indexed: that partition "
                     f"{state}. Check the consumer with `indexer status`, or wait longer."
                 )
-            time.sleep(_WAIT_POLL_S)
+            # Ever less often, so that many waiters on a stopped consumer cost little.
+            time.sleep(min(max(_WAIT_POLL_S, waited_s / 10), _SLOWEST_WAIT_POLL_S))
 
     def _offsets_for(self, request: Request) -> dict[str, int] | None:
         return self.wait_for(request.wait_for or {}, request.timeout_s) if request.offsets or request.wait_for else None

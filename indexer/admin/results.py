@@ -23,6 +23,8 @@ class ShardStatus:
     dead_documents: int
     """Replaced or deleted, out of every counter, and waiting for a merge."""
     remembered_deletes: int
+    sequence: int
+    """Grows by one for each document written, and for each commit that only deletes. A rebuild starts it anew."""
 
 
 @dataclass(slots=True)

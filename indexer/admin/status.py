@@ -16,6 +16,7 @@ def status(generation: Generation) -> Status:
             segment_bytes=sum(entry.summary.size_bytes for entry in each.entries),
             dead_documents=sum(entry.summary.documents for entry in each.entries) - each.documents,
             remembered_deletes=each.fields["tombstones"],
+            sequence=max((entry.end_seq for entry in each.entries), default=0),
         )
         for each in sizes
     ]
