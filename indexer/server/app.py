@@ -30,7 +30,8 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._lifespan(receive, send)
-        started, label, reply = perf_counter(), "unknown", None
+        started, label = perf_counter(), "unknown"
+        reply: Reply | None
         try:
             route, name, doc_id = ROUTES.find(scope["method"], scope["raw_path"])
             label = route.handler.__name__
@@ -69,14 +70,14 @@ class App:
             if "body" in route.takes:
                 given["body"] = await lanes["reads"].run(lambda: route.parse_body(bodies.parse_json(given["raw"])))
                 lane = route.lane_for(given["body"])
-            answer = await lanes[lane].run(partial(self._call, route, given))
+            answer: Reply | FileResponse = await lanes[lane].run(partial(self._call, route, given))
             if isinstance(answer, Reply):
                 return answer
             # Each request makes the file anew, so a range of it would not fit an earlier download.
             await answer({**request.scope, "headers": []}, request.receive, send)
             return None
 
-    def _call(self, route: Route, given: dict[str, Any]) -> Reply | FileResponse:
+    def _call(self, route: Route, given: dict[str, Any]) -> Any:
         """Runs in a lane, since opening an index asks the store and a large answer takes time to encode."""
         if "index" in route.takes:
             given["index"] = self._service.indexes.get(given["name"])

@@ -13,6 +13,7 @@ from indexer.store.catalog import check_name
 if TYPE_CHECKING:
     from indexer.admin.rejects import Decode
     from indexer.index import Index
+    from indexer.settings import Settings
 
 # Each holds for one worker.
 HEAD_BYTES = 64 * 2**10
@@ -34,7 +35,9 @@ class PartitionLag:
     topic: str
     partition: int
     records: int
-    seconds: float | None
+    seconds: float
+    """The age of the oldest record that is not indexed."""
+    problem: str | None = None
 
 
 class Team:
@@ -71,10 +74,10 @@ class Config:
     """Names that the server is reached by, such as a reverse proxy's."""
     restore_bytes: int = 4 * 2**30
     access_log: bool = False
-    lag: "Callable[[Index], list[PartitionLag] | None] | None" = None
-    """Asks Kafka how far behind an index is. Like `decode`, it is pickled for worker processes."""
-    decode: "Decode | None" = None
-    """Reads a reject for a retry."""
+    lag: "Callable[[Index], list[PartitionLag]] | None" = None
+    """Asks Kafka how far behind an index is. Like `decoder`, it is pickled for worker processes."""
+    decoder: "Callable[[Settings], Decode] | None" = None
+    """Gives what reads an index's rejects for a retry."""
 
     def __post_init__(self) -> None:
         check_name(self.index)

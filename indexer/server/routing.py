@@ -24,6 +24,7 @@ from indexer.server.replies import HttpError
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 _INDEX_PATH = re.compile(rb"/v1/indexes/([^/]+)(/documents/(.+)|.*)")
+_QUICK_RESULTS = 200
 INDEX = "/v1/indexes/{name}"
 
 
@@ -55,7 +56,8 @@ class Route:
         self._lists = {name for name, each in fields.items() if get_origin(each.annotation) is list}
 
     def lane_for(self, arguments: BaseModel) -> str:
-        return "waits" if vars(arguments).get("wait_for") else self.lane
+        given = vars(arguments)
+        return "waits" if given.get("wait_for") else "batches" if given.get("k", 0) > _QUICK_RESULTS else self.lane
 
     def parse_query(self, query_string: bytes) -> BaseModel:
         given: dict[str, Any] = {}
@@ -99,7 +101,7 @@ def _unquote(raw: bytes) -> str:
 
 class Routes:
     def __init__(self, *others: "Routes") -> None:
-        self.all = [route for other in others for route in other.all]
+        self.all: list[Route] = [route for other in others for route in other.all]
         self._by_path: dict[bytes, dict[str, Route]] = {}
         for route in self.all:
             self._by_path.setdefault(route.path.encode(), {})[route.method] = route

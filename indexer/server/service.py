@@ -7,8 +7,9 @@ from collections.abc import Callable
 from indexer.errors import DamagedIndexError, FormatVersionError, IndexerError, IndexNotFoundError
 from indexer.server.config import OPEN_INDEXES, Config, Team
 from indexer.server.indexes import Indexes
-from indexer.server.lanes import Lane
+from indexer.server.lanes import Lane, ThreadLane
 from indexer.server.metrics import Metrics
+from indexer.server.relay import Relay
 from indexer.store.link import Target
 
 _WARM_RETRY_S = 0.5
@@ -22,15 +23,16 @@ class Service:
         self.config, self._team, self._on_warm = config, team, on_warm
         self.indexes = Indexes(target)
         self.metrics = Metrics(team.host_metrics if team else None)
+        self.relay = Relay(ThreadLane("reads", threads=32, queue=512, patience_s=2))
         # Work of one kind cannot use up the threads of another.
-        self.lanes = {
-            "reads": Lane("reads", threads=32, queue=512, patience_s=2),
-            "waits": Lane("waiting searches", threads=64, queue=64, patience_s=1),
-            "batches": Lane("large reads", threads=4, queue=64, patience_s=30),
-            "writes": Lane("writes", threads=4, queue=256, patience_s=30),
-            "jobs": Lane("long jobs", threads=2, queue=4, patience_s=30),
-            "kafka": Lane("questions to Kafka", threads=2, queue=32, patience_s=5),
-            "probes": Lane("probes", threads=8, queue=64, patience_s=1),
+        self.lanes: dict[str, Lane] = {
+            "reads": self.relay,
+            "waits": ThreadLane("waiting searches", threads=128, queue=0, patience_s=5),
+            "batches": ThreadLane("large reads", threads=4, queue=64, patience_s=30),
+            "writes": ThreadLane("writes", threads=4, queue=256, patience_s=30),
+            "jobs": ThreadLane("long jobs", threads=2, queue=4, patience_s=30),
+            "kafka": ThreadLane("questions to Kafka", threads=2, queue=32, patience_s=5),
+            "probes": ThreadLane("probes", threads=8, queue=64, patience_s=1),
         }
         self._warm, self._closing = threading.Event(), threading.Event()
 

@@ -1,8 +1,10 @@
 """One uvicorn server, in a thread or, as `python -m indexer.server.worker`, in a process of a `Supervisor`."""
 
+import asyncio
 import gc
 import os
 import pickle
+import signal
 import socket
 import sys
 import threading
@@ -22,7 +24,7 @@ _GIL_SWITCH_S = 0.0005
 
 class Worker:
     def __init__(self, service: Service, listener: socket.socket) -> None:
-        self._listener = listener
+        self._listener, self._relay = listener, service.relay
         options = uvicorn.Config(
             App(service),
             http=LimitedProtocol,
@@ -39,7 +41,8 @@ class Worker:
         self._server = uvicorn.Server(options)
 
     def run(self) -> None:
-        self._server.run([self._listener])
+        with asyncio.Runner(loop_factory=self._server.config.get_loop_factory()) as runner:
+            self._relay.drive(runner.get_loop().create_task(self._server.serve([self._listener])))
 
     def stop(self) -> None:
         self._server.should_exit = True
@@ -57,7 +60,9 @@ def main() -> None:
         worker.stop()
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: worker.stop())
     worker.run()
+    os._exit(0)  # without waiting for calls that outlasted the drain; every write is atomic
 
 
 if __name__ == "__main__":

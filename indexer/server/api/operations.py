@@ -45,15 +45,20 @@ class Restoring(Arguments):
 
 
 @dataclass(slots=True)
-class IndexNames:
-    indexes: list[str]
+class Listed:
+    name: str
+
+
+@dataclass(slots=True)
+class Listing:
+    indexes: list[Listed]
     default: str
     """The server's `--index`."""
 
 
 @dataclass(slots=True)
 class Described:
-    name: str
+    index: str
     settings: dict[str, object]
 
 
@@ -93,9 +98,9 @@ class Cleared:
 
 
 @routes.add("GET", "/v1/indexes")
-def list_indexes(service: Service) -> IndexNames:
+def list_indexes(service: Service) -> Listing:
     """The names of the store's indexes."""
-    return IndexNames(service.indexes.catalog.names(), service.config.index)
+    return Listing([Listed(name) for name in service.indexes.catalog.names()], service.config.index)
 
 
 @routes.add("PUT", INDEX, Access.WRITE, "writes")
@@ -143,7 +148,8 @@ def rejects(index: Index, query: Page) -> Rejects:
 @routes.add("POST", f"{INDEX}/rejects/retry", Access.WRITE, "jobs")
 def retry_rejects(service: Service, index: Index) -> RetryResult:
     """Index the rejects that fit now. None overwrites a newer document."""
-    return index.retry_rejects(service.config.decode)
+    decoder = service.config.decoder
+    return index.retry_rejects(decoder(index.settings) if decoder else None)
 
 
 @routes.add("DELETE", f"{INDEX}/rejects", Access.WRITE, "writes")
