@@ -1,7 +1,7 @@
 """Direct writes: any number of events, from any iterable, in batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import orjson
@@ -14,11 +14,14 @@ from indexer.handle import Handle
 from indexer.results import WriteResult
 from indexer.store.records import Reject
 from indexer.store.shard import ShardGoneError, ShardSealedError
-from indexer.write.batch import Batch
+from indexer.write.batch import MAX_EVENTS, MAX_TEXT_BYTES, Batch
 from indexer.write.change import Change
 
 Item: TypeAlias = Mapping[str, Any] | Event | Reject | Change
 """A reject is kept as it is, and a change is applied as it is."""
+
+# The store is idle until the first batch is built, and from then on works while the next one is.
+_FIRST_BATCH_EVENTS = 2_000
 
 
 class Upsert:
@@ -99,34 +102,36 @@ class Upsert:
 
     def _batches(self, generation: Generation) -> Iterator[Batch]:
         """At least one, which may be empty."""
-        more = True
+        more, most = True, _FIRST_BATCH_EVENTS
         while more:
             batch, taken = Batch(generation.mapper), list[Item]()
             self._uncommitted.append(taken)
             try:
-                more = self._fill(batch, taken)
+                more, most = self._fill(batch, taken, most), MAX_EVENTS
             except Exception as error:
                 self._failure, more = error, False
             yield batch
 
-    def _fill(self, batch: Batch, taken: list[Item]) -> bool:
+    def _fill(self, batch: Batch, taken: list[Item], most: int) -> bool:
         """Returns whether more may follow."""
         map_event, append = batch.mapper.change, batch.append
-        for item in self._items:
+        for item in islice(self._items, most):
             try:
-                if isinstance(item, Reject):
-                    self._keep(batch, item)
+                if type(item) is dict or not isinstance(item, (Reject, Change)):
+                    append(map_event(item))
+                elif isinstance(item, Change):
+                    append(item)
                 else:
-                    append(item if isinstance(item, Change) else map_event(item))
+                    self._keep(batch, item)
             except BadRecordError as error:
                 if not self._keep_rejects:
                     self._stop_at(item, error)
                     return False
                 self._keep(batch, _reject(item, error))
             taken.append(item)
-            if batch.full:
+            if batch.size_bytes >= MAX_TEXT_BYTES:
                 return True
-        return False
+        return len(taken) == most
 
     def _keep(self, batch: Batch, reject: Reject) -> None:
         batch.reject(reject)

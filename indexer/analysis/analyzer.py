@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexer.analysis.characters import CharacterTable, is_unspaced, normalize
+from indexer.analysis.characters import CharacterTable, is_normal_enough, is_unspaced, normalize
 from indexer.analysis.tokenizer import (
     END_OF_DOCUMENT,
     LABEL,
@@ -39,8 +39,12 @@ class Span(NamedTuple):
 
 
 def prepare(text: str) -> bytes:
-    """One text as the tokenizer reads it. ASCII needs only lower case, which the tokenizer does."""
-    return text.encode() if text.isascii() else normalize(text).encode(errors="replace")
+    """One text as the tokenizer reads it. It lowers ASCII and folds Han characters itself."""
+    return text.encode() if text.isascii() or is_normal_enough(text) else _normalized(text)
+
+
+def _normalized(text: str) -> bytes:
+    return normalize(text).encode(errors="replace")
 
 
 def prepare_document(texts: Iterable[str], tags: Iterable[bytes] = ()) -> bytes:
@@ -136,12 +140,12 @@ class Analyzer:
 
 
 def _prepare_with_origins(text: str) -> tuple[bytes, I64, I64]:
-    """`prepare(text)`, and for each of its bytes where the characters behind it begin and end in `text`."""
-    source = prepare(text)
+    """`_normalized(text)`, and for each of its bytes where the characters behind it begin and end in `text`."""
+    source = _normalized(text)
     if text.isascii():
         places = np.arange(len(text) + 1)
         return source, places[:-1], places[1:]
-    pieces = {character: prepare(character) for character in set(text)}
+    pieces = {character: _normalized(character) for character in set(text)}
     sizes, starts = [len(pieces[character]) for character in text], list(range(len(text)))
     if b"".join([pieces[character] for character in text]) != source:
         sizes, starts = _composing_clusters(text)
@@ -154,7 +158,7 @@ def _composing_clusters(text: str) -> tuple[list[int], list[int]]:
     for i in range(1, len(text)):
         if not unicodedata.combining(unicodedata.normalize("NFKD", text[i])[0]):
             cluster = text[starts[-1] : i]
-            if prepare(cluster) + prepare(text[i]) == prepare(cluster + text[i]):
+            if _normalized(cluster) + _normalized(text[i]) == _normalized(cluster + text[i]):
                 starts.append(i)
     ends = [*starts[1:], len(text)]
-    return [len(prepare(text[start:end])) for start, end in zip(starts, ends, strict=True)], starts
+    return [len(_normalized(text[start:end])) for start, end in zip(starts, ends, strict=True)], starts

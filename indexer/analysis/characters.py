@@ -16,7 +16,14 @@ _UNSPACED_SCRIPT = re.compile(
 )
 # Soft hyphens, variation selectors and Arabic vowel marks.
 _DROPPED = re.compile("[\u00ad\u180b-\u180d\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef\u064b-\u065f\u0670]")
+# Anything but ASCII, the common ideographs, and Chinese punctuation that separates terms in either form.
+_NEEDS_NORMALIZING = re.compile("[^\0-\x7f\u4e00-\u9fff，。、：；！？（）「」『』《》〈〉【】“”—…·]")
 _BLOCK = 128
+
+
+def is_normal_enough(text: str) -> bool:
+    """Whether the tokenizer would find the same terms without `normalize`, which is slow on Chinese."""
+    return _NEEDS_NORMALIZING.search(text) is None
 
 
 def normalize(text: str) -> str:

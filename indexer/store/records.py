@@ -14,7 +14,7 @@ from indexer.settings import Settings
 # the document's place in its batch, a random tag of the batch, a checksum of its terms, flags, and when it
 # was written. The first three make the stamp, which no other write of the id has, even after a rollback.
 HEADER = struct.Struct("<HIIBq")
-_BASE_BYTES = 6
+BASE_BYTES = 6
 STAMP_BYTES = 12
 _FLAGS_AT = 16
 NO_STAMP = bytes(STAMP_BYTES)
@@ -61,9 +61,9 @@ class Record:
         self.raw = raw
         self.origin: Origin | None = None
         self.version: int | None = None
-        at = _BASE_BYTES + HEADER.size
+        at = BASE_BYTES + HEADER.size
         try:
-            _, _, self.checksum, flags, self.written_ms = HEADER.unpack_from(raw, _BASE_BYTES)
+            _, _, self.checksum, flags, self.written_ms = HEADER.unpack_from(raw, BASE_BYTES)
             self.flags: int = flags
             self.time_ms: int = self.written_ms
             if flags & _HAS_TIME:
@@ -92,7 +92,7 @@ class Record:
     @property
     def seq(self) -> int:
         raw = self.raw
-        return int.from_bytes(raw[:_BASE_BYTES]) + raw[_BASE_BYTES] + 256 * raw[_BASE_BYTES + 1]
+        return int.from_bytes(raw[:BASE_BYTES]) + raw[BASE_BYTES] + 256 * raw[BASE_BYTES + 1]
 
     def document(self, doc_id: bytes, settings: Settings) -> dict[str, Any]:
         return document(doc_id, self.flags, self.body, settings)

@@ -12,13 +12,14 @@ from indexer import limits
 from indexer.store.link import Argument, Link, Pending, Script
 from indexer.store.manifest import Entry, Summary, chunks
 from indexer.store.positions import Partition, Position
+from indexer.store.records import BASE_BYTES
 
 KEYS = {
     "meta": "N, total length, commit token, next sequence number, and a rebuild's hold",
     "df": "term to the number of live documents that hold it",
     "manifest": "segment name to its entry",
     "blobs": "`name:0`, `name:1`... to a segment's bytes, and `name:kills` to its deletions",
-    "docs": "document id to its record",
+    "docs": "document id to its record; the sentinel holds the last commit's token",
     "offsets": "partition to its next offset and topic id",
     "rejects": "position to the record that could not be indexed; used in shard 0 only",
     "tombstones": "id of a remembered delete to when it was written",
@@ -34,6 +35,7 @@ _CREATE, _DROP = (Script(name, writes=True, prelude=False) for name in ("create"
 _COMMIT, _CLAIM, _UPLOAD, _SWAP, _RELEASE, _FORGET, _TRACK = (
     Script(name, writes=True) for name in ("commit", "claim", "upload", "swap", "release", "forget", "track")
 )
+_FEW_IDS = 100
 _WRITER_MEMORY_MS = 3_600_000
 
 
@@ -52,6 +54,8 @@ class ShardSealedError(Exception):
 
 class Lookup(NamedTuple):
     token: bytes
+    """Of the last commit before `records` were read."""
+    next_seq: int
     seal: bytes | None
     has_rejects: bool
     offsets: list[bytes | None]
@@ -72,8 +76,7 @@ class Sizes(NamedTuple):
 
 @dataclass(slots=True)
 class Commit:
-    token: bytes
-    """The token that the lookup gave."""
+    seen: Lookup
     offsets: list[tuple[str, str, str]] = field(default_factory=list)
     """Partition, expected value, new value."""
     written_ids: list[bytes] = field(default_factory=list)
@@ -110,11 +113,15 @@ class Shard:
         return self.link.run(_READ, self._reader_keys, (token, version, *terms))
 
     def lookup(self, ids: Sequence[bytes], partitions: Sequence[str] = ()) -> Pending:
-        pending = self.link.run(_LOOKUP, self._keys, (len(partitions), *partitions, *ids))
+        # Lua copies and hashes every value, so many records are quicker by a plain command.
+        fields, many = (SENTINEL, *ids), len(ids) > _FEW_IDS
+        pending = self.link.run(_LOOKUP, self._keys, (len(partitions), *partitions, *(() if many else fields)))
+        apart = self.link.read("HMGET", self.key["docs"], *fields) if many else None
 
         def finish() -> Lookup:
-            (token, seal, reject_bytes), offsets, records = present(pending())
-            return Lookup(token, seal, reject_bytes != b"0", offsets, records)
+            (next_seq, seal, reject_bytes), offsets, records = present(pending())
+            records = apart() if apart else records
+            return Lookup(present(records[0]), int(next_seq), seal, reject_bytes != b"0", offsets, records[1:])
 
         return finish
 
@@ -135,7 +142,8 @@ class Shard:
         plan = {
             "writer": writer,
             "number": number,
-            "token": commit.token.decode(),
+            "token": commit.seen.token.decode(),
+            "first_seq": commit.seen.next_seq,
             "offsets": commit.offsets,
             "written": len(commit.written_ids),
             "removed": len(commit.removed_ids),
@@ -151,7 +159,9 @@ class Shard:
             "grows": bool(commit.blob) or any(size for _, size in rejects),
         }
         head = (orjson.dumps(plan), commit.terms_json, commit.changes_json, commit.stamps)
-        arguments = [*head, *commit.written_ids, *commit.removed_ids, *commit.records, *operands]
+        writes, base = commit.written_ids * 2, commit.seen.next_seq.to_bytes(BASE_BYTES)
+        writes[::2], writes[1::2] = commit.written_ids, [base + record for record in commit.records]
+        arguments = [*head, *writes, *commit.removed_ids, *operands]
         pending = self.link.run(_COMMIT, self._keys, arguments, replicated)
         return lambda: present(pending()).decode()
 

@@ -42,7 +42,8 @@ class Batch:
 
     def append(self, change: Change) -> Change:
         self.changes.append(change)
-        self.size_bytes += len(change.body) if change.text is None else max(len(change.text), len(change.body))
+        body, text = len(change.body), len(change.text or b"")
+        self.size_bytes += body if body > text else text
         return change
 
     def reject(self, reject: Reject) -> None:

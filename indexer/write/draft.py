@@ -59,7 +59,7 @@ class Draft:
         if upserts != self._built.upserts:
             self._built = self._build(upserts)
         built = self._built
-        commit = Commit(found.token, written_ids=[change.id for change in upserts], records=built.records.copy())
+        commit = Commit(found, written_ids=[change.id for change in upserts], records=built.records.copy())
         if len(upserts) < len(final):
             self._plan_deletes(commit, [c for c in final.values() if c.text is None], stored, remember_deletes)
         replaced = {doc_id: record for doc_id, record in stored.items() if doc_id in final}

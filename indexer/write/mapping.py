@@ -126,7 +126,7 @@ class Mapper:
             raise BadRecordError(
                 f"The document has {len(body):,} bytes, and the limit is {limits.DOCUMENT_BYTES:,}. Split it."
             )
-        analyzed = prepare(text) if type(text) is str else self._text(row)
+        analyzed = self._text(row) if type(text) is not str else body if flags and text.isascii() else prepare(text)
         if len(body) >= records.COMPRESS_FROM_BYTES:
             body, flags = records.codecs.compress(body), flags | records.COMPRESSED
         change = Change(doc_id, analyzed, body, flags, origin, event.timestamp_ms, event.version)

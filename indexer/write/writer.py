@@ -63,7 +63,7 @@ class Writer:
             found = shard.lookup((), names)()
             stored = zip(names, found.offsets, positions.values(), strict=True)
             moves = [(name, (raw or b"").decode(), to.encode()) for name, raw, to in stored if overwrite or not raw]
-            reply = self._start(shard, Commit(found.token, moves), replicated=overwrite)() if moves else "done"
+            reply = self._start(shard, Commit(found, moves), replicated=overwrite)() if moves else "done"
             if reply == "sealed":
                 raise ShardSealedError
             if reply == "offsets":

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexer import errors
+from indexer.analysis import characters
 from indexer.analysis.analyzer import Analyzer, prepare
 from indexer.analysis.han import bundled_fold
 from tests import oracle
@@ -72,3 +73,12 @@ def test_stems_and_stop_words_are_stored_with_the_index(opener, tmp_path):
 def test_chinese_stop_words_are_refused(make):
     with pytest.raises(errors.UsageError, match="by character"):
         make(stop_words=["的"])
+
+
+def test_skipping_normalization_changes_no_term():
+    for character in filter(characters.is_normal_enough, map(chr, range(0x10000))):
+        if not "\u4e00" <= character <= "\u9fff":
+            for text in (f"a{character}B", f"1{character}2", f"山{character}水", f"c{character}{character}"):
+                assert terms(text) == terms(characters.normalize(text))
+        else:
+            assert characters.normalize(character) == character

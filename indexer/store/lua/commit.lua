@@ -1,7 +1,7 @@
 -- commit: change documents, counters, segments, rejects and offsets in one step.
 -- ARGV   1 plan (JSON; see Shard.commit), 2 terms (JSON), 3 their df changes (JSON),
 --        4 the stamp of each id's old record, zeros where there was none,
---        5.. ids to write, ids to remove, the records to write, then the arguments of the plan's edits
+--        5.. id and record of each write, the ids to remove, then the arguments of the plan's edits
 -- Reply  'done' | 'repeat' | 'sealed' | 'offsets' | 'records' | 'rejects'; only 'done' wrote
 -- Retry  Safe: a writer numbers its commits, and one that is not above its last is a repeat.
 -- Cost   Linear in the batch. Every check precedes the first write, because Redis does not roll back.
@@ -10,7 +10,15 @@ local plan, terms, changes = cjson.decode(ARGV[1]), cjson.decode(ARGV[2]), cjson
 local state = call('HMGET', meta, 'token', 'documents', 'tokens', 'next_seq', 'version', 'seal', 'tracking',
   'reject_bytes')
 local now, first_seq, version = now_ms(), tonumber(state[4]), state[5] + 1
-local first_id, last_id = 5, 4 + plan.written + plan.removed
+local last_record = 4 + 2 * plan.written
+local last_id = last_record + plan.removed
+
+local function all_ids()
+  local ids = {}
+  for i = 5, last_record, 2 do ids[#ids + 1] = ARGV[i] end
+  for i = last_record + 1, last_id do ids[#ids + 1] = ARGV[i] end
+  return ids
+end
 
 -- 1. Check.
 local last_commit = call('HGET', writers, plan.writer)
@@ -23,9 +31,10 @@ if state[6] then return 'sealed' end
 for _, move in ipairs(plan.offsets) do
   if (call('HGET', offsets, move[1]) or '') ~= move[2] then return 'offsets' end
 end
-if state[1] ~= plan.token then -- else nothing at all has changed since the lookup
-  local records = get_all(docs, ARGV, first_id, last_id)
-  for i = 1, last_id - first_id + 1 do
+if call('HGET', docs, '') ~= plan.token then -- else no commit has come since the lookup
+  local ids = all_ids()
+  local records = get_all(docs, ids, 1, #ids)
+  for i = 1, #ids do
     local stamp = records[i] and string.sub(records[i], 1, STAMP) or NO_STAMP
     if stamp ~= string.sub(ARGV[4], STAMP * (i - 1) + 1, STAMP * i) then return 'records' end
   end
@@ -47,16 +56,15 @@ if redis.acl_check_cmd and not redis.acl_check_cmd('HDEL', docs, '') then call('
 if not plan.grows then ignore_memory_limit() end
 call('HSET', writers, plan.writer, digits(plan.number) .. ' ' .. digits(now))
 
-local base, pairs_ = '', {}
-for byte = 0, 5 do base = string.char(math.floor(first_seq / 256 ^ byte) % 256) .. base end
-each_chunk(first_id, 4 + plan.written, function(from, to)
-  for i = 0, to - from do
-    pairs_[2 * i + 1], pairs_[2 * i + 2] = ARGV[from + i], base .. ARGV[last_id + from + i - 4]
-  end
-  call('HSET', docs, unpack(pairs_, 1, 2 * (to - from + 1)))
-end)
-each_chunk(first_id + plan.written, last_id, function(from, to) call('HDEL', docs, unpack(ARGV, from, to)) end)
+if plan.first_seq ~= first_seq then -- the records begin with the writer's guess, which is usually right
+  local base = ''
+  for byte = 0, 5 do base = string.char(math.floor(first_seq / 256 ^ byte) % 256) .. base end
+  for i = 6, last_record, 2 do ARGV[i] = base .. string.sub(ARGV[i], 7) end
+end
+each_chunk(5, last_record, function(from, to) call('HSET', docs, unpack(ARGV, from, to)) end)
+each_chunk(last_record + 1, last_id, function(from, to) call('HDEL', docs, unpack(ARGV, from, to)) end)
 
+local counts = {}
 each_chunk(1, #terms, function(from, to)
   local old, kept, zeroes = call('HMGET', df, unpack(terms, from, to)), 0, {}
   for i = from, to do
@@ -64,27 +72,28 @@ each_chunk(1, #terms, function(from, to)
     if count == 0 then
       zeroes[#zeroes + 1] = terms[i]
     else
-      pairs_[kept + 1], pairs_[kept + 2], kept = terms[i], count, kept + 2
+      counts[kept + 1], counts[kept + 2], kept = terms[i], count, kept + 2
     end
   end
-  if kept > 0 then call('HSET', df, unpack(pairs_, 1, kept)) end
+  if kept > 0 then call('HSET', df, unpack(counts, 1, kept)) end
   if #zeroes > 0 then call('HDEL', df, unpack(zeroes)) end
 end)
 
-local cursor = last_id + plan.written
+local cursor = last_id
 for _, edit in ipairs(plan.edits) do -- {command, key's place in KEYS, number of arguments}
   each_chunk(cursor + 1, cursor + edit[3], function(from, to) call(edit[1], KEYS[edit[2]], unpack(ARGV, from, to)) end)
   cursor = cursor + edit[3]
 end
 for _, move in ipairs(plan.offsets) do call('HSET', offsets, move[1], move[3]) end
 if state[7] and tonumber(state[7]) > now then
-  for i = first_id, last_id do call('HSET', changed, ARGV[i], '') end
+  for _, id in ipairs(all_ids()) do call('HSET', changed, id, '') end
 end
 
 local token = string.sub(redis.sha1hex(state[1] .. plan.writer .. digits(plan.number)), 1, 20)
 if plan.span > 0 then
   call('HSET', manifest, plan.segment, table.concat({digits(first_seq), digits(version), token, plan.entry}, ' '))
 end
+call('HSET', docs, '', token)
 call('HSET', meta, 'token', token, 'documents', state[2] + plan.documents, 'tokens', state[3] + plan.tokens,
   'next_seq', first_seq + plan.span, 'version', version, 'reject_bytes', reject_bytes)
 return 'done'

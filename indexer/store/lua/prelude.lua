@@ -5,7 +5,7 @@ local meta, df, manifest, blobs, docs, offsets, rejects, tombstones, writers, cl
 local call = redis.call
 if call('EXISTS', unpack(KEYS)) ~= #KEYS then return false end
 
--- unpack() fails at 8,000 values.
+-- unpack() fails at 8,000 values. Even, so that no field is parted from its value.
 local CHUNK = 500
 
 local function each_chunk(first, last, action)
