@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
@@ -145,6 +145,16 @@ class Cluster:
         """The client ids of a group's live members."""
         return [member["client_id"] for member in self._ask_coordinator(self._admin.describe_groups, group)["members"]]
 
+    def may_join(self, group: str) -> bool:
+        try:
+            self.committed(group)
+        except AccessDeniedError:
+            return False
+        # Brokers tell the rights only on a group that exists.
+        return "READ" in (
+            self._ask_coordinator(self._admin.describe_groups, group)["authorized_operations"] or ["READ"]
+        )
+
     def _ask_coordinator(self, ask: Any, group: str) -> Any:
         """A new cluster has no coordinator until a moment after it is first asked for one."""
         deadline = time.monotonic() + _PATIENCE_S
@@ -175,7 +185,3 @@ class Cluster:
                     start, deadline = position, time.monotonic() + _PATIENCE_S
                 elif time.monotonic() > deadline:
                     raise UnavailableError(f"Kafka at {self.connection.servers} gave no records of {partition}.")
-
-    def first_records(self, spans: Mapping[Partition, tuple[int, int]], count: int) -> dict[Partition, list[Record]]:
-        """Up to `count` records from the start of each span."""
-        return {partition: next(self.read(partition, *span, count), []) for partition, span in spans.items()}

@@ -75,7 +75,9 @@ class Consumer:
             pipeline = Pipeline(self.index, self.options, cluster, lineage, self._reporter, self._is_stopping, closing)
             topics = ", ".join(self.options.topic_names)
             _log.info("Consuming %s into index %r as group %s.", topics, self.index.name, pipeline.group)
-            while not (self._stopping or self._persist(pipeline.step, (UnavailableError, *absent), pipeline.wait)):
+            caught_up: bool | None = False
+            while not (self._stopping or caught_up):
+                caught_up = self._persist(pipeline.step, (UnavailableError, *absent), pipeline.wait)
                 if pipeline.member.placed and not self.ready.is_set():
                     self.ready.set()
             pipeline.finish()

@@ -9,6 +9,13 @@ from indexer.store.positions import Partition, Position
 _ANEW = "For exactly what the topic holds now, consume it into a new --index."
 
 
+def require_continuity(
+    cluster: Cluster, stored: Mapping[Partition, Position], topic_ids: Mapping[Partition, str], name: str
+) -> None:
+    require_same_topics(stored, topic_ids, name)
+    require_in_log(cluster, {p: at.next_offset for p, at in stored.items() if p in topic_ids}, name)
+
+
 def require_same_topics(stored: Mapping[Partition, Position], topic_ids: Mapping[Partition, str], name: str) -> None:
     for partition, topic_id in topic_ids.items():
         at = stored.get(partition)

@@ -1,6 +1,6 @@
 """Why a consumer stops. In each case no offset has passed the records in question."""
 
-from collections.abc import Mapping, Sequence
+from typing import Any
 
 from indexer.errors import IndexerError
 
@@ -16,7 +16,11 @@ class LogMismatchError(IndexerError):
 class WrongMappingError(IndexerError):
     """Nearly every record is rejected, so the options probably do not fit the topic."""
 
-    def __init__(self, message: str, corrections: Mapping[str, Sequence[str]] | None = None) -> None:
+    def __init__(self, message: str) -> None:
         super().__init__(message)
-        self.corrections = corrections or {}
-        """Command-line options that would probably fit, with their values."""
+        self.reason = ""
+        """Why the first of them was rejected."""
+        self.rows: list[dict[str, Any]] = []
+        """Those that could be decoded."""
+        self.corrections: dict[str, Any] = {}
+        """Options under which the others probably could."""

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from consumers.kafka.advice import advise
+from consumers.kafka.advice import wrong_mapping
 from consumers.kafka.errors import WrongMappingError
 from consumers.kafka.filling import Filler
 from indexer.store.positions import Partition
@@ -111,17 +111,6 @@ class Guard:
 
     def error(self, topic: str, filler: Filler) -> WrongMappingError:
         return wrong_mapping(topic, self._topics[topic].sample, filler)
-
-
-def wrong_mapping(topic: str, rejects: Sequence[Reject], filler: Filler) -> WrongMappingError:
-    fields, corrections = advise(rejects, filler.decode, filler.settings)
-    return WrongMappingError(
-        f"Nearly every record of {topic} is rejected, so the options probably do not fit it. "
-        f"{rejects[0].position}: {rejects[0].reason}"
-        + (f" The fields seen are {', '.join(fields)}." if fields else "")
-        + " If the records really are bad, --accept-rejects keeps them as rejects and goes on.",
-        corrections,
-    )
 
 
 def _kind(reject: Reject) -> str:

@@ -48,7 +48,7 @@ class Move:
 def lag(index: Index, options: ConsumerOptions | Connection | str, topics: Sequence[str] = ()) -> Lag:
     """How far the index is behind these topics: by default those of `options`, or else all that it has consumed."""
     if isinstance(options, ConsumerOptions):
-        options, topics = options.connection, topics or options.topic_names
+        return lag(index, options.connection, topics or options.topic_names)
     with Cluster(as_connection(options)) as cluster:
         return lag_in(index, cluster, topics)
 

@@ -60,7 +60,7 @@ class Pipeline:
         self._topic_ids = cluster.partitions(options.topic_names)
         self._stored = self._stream.positions()
         """As last read, and then as our own commits have moved them."""
-        self._require_continuity()
+        continuity.require_continuity(cluster, self._stored, self._topic_ids, index.name)
         consumed = {partition.topic for partition, at in self._stored.items() if at.next_offset}
         self._guard = None if options.accept_rejects else Guard(consumed if index.stats().documents else ())
         self._targets = cluster.ends(self._topic_ids) if options.until_caught_up else None
@@ -128,13 +128,14 @@ class Pipeline:
         try:
             return self.member.poll()
         except OutOfLogError as signal:
-            self._flush()
-            self._topic_ids = self._cluster.partitions(self._options.topic_names)
-            self._stored = self._stream.positions()
-            self._require_continuity()
-            for partition, end in signal.args[0].items():
-                raise continuity.cut_short(partition, self._stored[partition].next_offset, end, self._index.name)
-            raise StaleOffsetsError("Our position is no longer in Kafka's log.") from None
+            diverged = signal.args[0]
+        self._flush()
+        topic_ids, stored = self._cluster.partitions(self._options.topic_names), self._stream.positions()
+        continuity.require_continuity(self._cluster, stored, topic_ids, self._index.name)
+        for partition, end in diverged.items():
+            if partition in stored and (end is None or stored[partition].next_offset > end):
+                raise continuity.cut_short(partition, stored[partition].next_offset, end, self._index.name)
+        raise StaleOffsetsError("Our position is no longer in Kafka's log.")
 
     def _fill(self) -> _Load:
         load, hold_until = _Load(self._stream.batch()), time.monotonic() + _HOLD_S
@@ -244,11 +245,6 @@ class Pipeline:
         self._flush()
         stored = self._stream.positions()  # other members may hold the rest
         return all(stored[p].next_offset >= end if p in stored else not end for p, end in self._targets.items())
-
-    def _require_continuity(self) -> None:
-        continuity.require_same_topics(self._stored, self._topic_ids, self._index.name)
-        offsets = {p: at.next_offset for p, at in self._stored.items() if p in self._topic_ids}
-        continuity.require_in_log(self._cluster, offsets, self._index.name)
 
     def _mirror(self, wait: bool = False) -> None:
         # An index that may yet be discarded leaves no trace in Kafka, where it would look like a lost one.

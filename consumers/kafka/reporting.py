@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from consumers.kafka import metrics
 from indexer import times
+from indexer.cli.views import summary
 from indexer.results import WriteResult
 from indexer.store.positions import Partition
 from indexer.store.records import Reject
@@ -14,11 +15,6 @@ from indexer.store.records import Reject
 _log = logging.getLogger("indexer")
 _LOG_EVERY_S = 10.0
 _FIRST_BACKOFF_S, _LONGEST_BACKOFF_S = 0.1, 2.0
-_ALWAYS_TOLD = ("added", "replaced", "deleted", "stale", "rejected")
-
-
-def describe(result: WriteResult) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in asdict(result).items() if count or name in _ALWAYS_TOLD)
 
 
 class Reporter:
@@ -67,7 +63,7 @@ class Reporter:
             self._log_at, recent, self._recent = time.monotonic() + _LOG_EVERY_S, self._recent, WriteResult()
             if recent.events:
                 lag = sum(records.values())
-                _log.info("%s; lag %s.", describe(recent), f"{lag:,}", extra={**asdict(recent), "lag": lag})
+                _log.info("%s; lag %s.", summary(recent), f"{lag:,}", extra={**asdict(recent), "lag": lag})
 
     def sizes(self, rejects: int, segments: int) -> None:
         metrics.REJECTS.labels(self._name).set(rejects)
