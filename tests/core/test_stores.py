@@ -136,3 +136,11 @@ def test_tls_unix_sockets_and_passwords_with_reserved_characters(opener):
         assert "rd" not in repr(opener(server.unix_url)).replace(str(server.folder), "")
         with pytest.raises(errors.UnavailableError, match="certificate"):
             opener(server.tls_url.partition("?")[0]).search("fox")
+
+
+def test_a_large_embedded_store_says_once_how_to_move(make, monkeypatch, caplog):
+    index = make([put("a", "fox")])
+    monkeypatch.setattr("indexer.store.embedded._LARGE_BYTES", 0)
+    assert "indexer restore" not in caplog.text
+    index.upsert([put("b", "fox")]), index.upsert([put("c", "fox")])
+    assert caplog.text.count("indexer restore") == 1
