@@ -97,7 +97,7 @@ def operations(lab: Lab) -> None:
             lab.record(f"One-shot `indexer search`, {size}", "s", one_shot_s(lab, server.url, warm=True), *limits)
             if full:
                 lab.record("The same with no segment cached", "s", one_shot_s(lab, server.url, warm=False))
-                lab.record("Recall at 10 of `similar`", "%", 100 * similar_recall.recall(ours.index))
+                lab.record("Recall at 10 of `similar`", "%", 100 * similar_recall.similar_recall(ours.index).recall)
                 _after_a_merge(lab, ours, documents)
                 load(ours, documents[:20_000])
             _single_writes(lab, size, ours.index, documents)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from indexer import limits
 from indexer.analysis.characters import CharacterTable, is_normal_enough, is_unspaced, normalize
 from indexer.analysis.tokenizer import (
     END_OF_DOCUMENT,
@@ -17,7 +18,7 @@ from indexer.analysis.tokenizer import (
     tokenize,
 )
 from indexer.analysis.tokens import Tokens
-from indexer.errors import UsageError
+from indexer.errors import LimitError, UsageError
 from indexer.native.jit import I64
 from indexer.native.strings import Strings, starts_of
 
@@ -79,6 +80,8 @@ class Analyzer:
 
     def raw_terms(self, text: str, as_query: bool = False) -> list[bytes]:
         """Terms before stop words and stemming."""
+        if len(text) > limits.DOCUMENT_BYTES:
+            raise LimitError(f"A text may have {limits.DOCUMENT_BYTES:,} characters. Split it.")
         return self._tokenize(prepare(text) + END_OF_DOCUMENT, 1, as_query)[0].tolist()
 
     def terms(self, text: str, as_query: bool = False) -> list[bytes]:

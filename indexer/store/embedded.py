@@ -4,6 +4,7 @@ A script is one transaction, so several processes can share a folder and an ackn
 """
 
 import hashlib
+import logging
 import os
 import sqlite3
 import threading
@@ -20,7 +21,9 @@ from lupa import lua51
 from indexer.errors import DamagedIndexError, IndexerError, UnavailableError
 from indexer.store.link import Argument, Pending, Script
 
+_log = logging.getLogger("indexer")
 _BUSY_TIMEOUT_S = 60
+_LARGE_BYTES = 100 * 10**6
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS hashes (key INTEGER PRIMARY KEY AUTOINCREMENT, name BLOB NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS fields (key INTEGER NOT NULL, field BLOB NOT NULL, value BLOB NOT NULL);
@@ -155,6 +158,7 @@ class EmbeddedLink:
         self.description = str(self._file.parent)
         self._lock = threading.Lock()
         self._engine: _Engine | None = None
+        self._advised = False
 
     def run(
         self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument], replicated: bool = False
@@ -183,9 +187,20 @@ class EmbeddedLink:
                     database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                     self._engine.hashes.keys.clear()
                     reply = work(self._engine)
+                if writes:
+                    self._advise_if_large()
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from None
         return lambda: reply
+
+    def _advise_if_large(self) -> None:
+        if not self._advised and self._file.stat().st_size > _LARGE_BYTES:
+            self._advised = True
+            _log.warning(
+                "The embedded store has passed %d MB, and a Redis server would take writes several times faster. "
+                "To move, run `indexer backup FILE`, then `indexer restore FILE --redis URL`.",
+                _LARGE_BYTES // 10**6,
+            )
 
     def _explain(self, error: Exception) -> IndexerError:
         if type(error) is sqlite3.DatabaseError:
