@@ -12,7 +12,7 @@ _TWO_READINGS = re.compile("[著乾瞭徵夥幺藉吒菸]")
 # Characters that are words of grammar, and so hardly ever the first or last of a name. Folded, as all input is.
 _GRAMMAR = frozenset(
     "的了是在和与及或也都就而之于把被对从向为有将说这那其此该他她它我你们个不没很更最又再还已"
-    "并但则却即因由以让使至到会能要来去着过等后前时年月日吗呢吧啊"
+    "并但则却即因由以让使至到会能要来去着过等后前时年月日吗呢吧啊用"
 )
 # Those of them that the segmenter's guesses swallow wrongly, and that no name has inside.
 _PARTICLES = re.compile("([的了是在与及或而并则将为于被])")
@@ -58,19 +58,20 @@ def is_word(piece: str, alone: bool) -> bool:
 
 
 def cut(run: str) -> list[str]:
-    """The segmenter's words and guesses. It ends a guess too early (台積 電), so a guess takes a noun that follows."""
+    """The segmenter's words, and its guesses with their two usual faults mended: 台積|電 and 由台|積電."""
     pieces: list[str] = []
-    after_guess = False
+    guess = ""
     for piece in rjieba.cut(run):
-        if after_guess and len(piece) == 1 and _is_noun(piece):
+        is_guess = len(piece) > 1 and not rjieba.has_word(piece)
+        if guess and len(piece) == 1 and _is_noun(piece):
             pieces[-1] += piece
-            after_guess = False
-        elif len(piece) == 1 or rjieba.has_word(piece):
-            pieces.append(piece)
-            after_guess = False
-        else:
+        elif is_guess and len(guess) == len(piece) == 2 and guess[0] in _GRAMMAR and guess[1] not in _GRAMMAR:
+            pieces[-1:] = guess[0], *filter(None, _PARTICLES.split(guess[1] + piece))
+        elif is_guess:
             pieces += filter(None, _PARTICLES.split(piece))
-            after_guess = len(pieces[-1]) > 1
+        else:
+            pieces.append(piece)
+        guess = pieces[-1] if is_guess and len(pieces[-1]) > 1 else ""
     return pieces
 
 

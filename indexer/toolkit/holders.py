@@ -84,7 +84,7 @@ class Reader:
 
     def spelling(self, key: str, prefix: str = "", size: int = _SPELLING_SAMPLE) -> str | None:
         """The commonest spelling that begins with `prefix`, of a spaced word. None if the sample has none."""
-        if self._generation.settings.stem is None and key.isascii():
+        if self._generation.settings.stem is None and not key.endswith("σ"):  # case folding takes the final ς
             return key
         words = Counter[Word]()
         for source in self._read(key, size):

@@ -1,5 +1,6 @@
 """Near spellings: terms one or two edits away. An edit adds, drops or changes a letter, or swaps two neighbours."""
 
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,9 @@ from indexer.toolkit.weights import frequencies_of
 
 _SHORTEST, _SHORTEST_FOR_TWO_EDITS, _LONGEST = 3, 6, 32
 _ALPHABET_BLOCK = 128
+_ACCENTED = {
+    chr(point): unicodedata.normalize("NFD", chr(point))[0] for point in range(0xE0, 0x180) if chr(point).islower()
+}
 
 
 def near_terms(analyzer: Analyzer, view: View, word: str) -> Iterator[tuple[int, dict[str, int]]]:
@@ -27,7 +31,7 @@ def _live(view: View, terms: list[bytes]) -> dict[str, int]:
 
 
 def _one_edit(word: str) -> set[str]:
-    """New letters come from the word's own script, which is what its blocks of Unicode hold."""
+    """New letters come from the word's own script, which its blocks of Unicode hold, or add an accent."""
     blocks = {ord(letter) // _ALPHABET_BLOCK * _ALPHABET_BLOCK for letter in word}
     nearby = {chr(point) for block in blocks for point in range(block, block + _ALPHABET_BLOCK)}
     letters = {*word, "'", *(each for each in nearby if each.isalnum() and each == each.casefold())}
@@ -36,6 +40,7 @@ def _one_edit(word: str) -> set[str]:
         head, tail = word[:at], word[at:]
         found.update([head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]])
         found.update([head + letter + rest for rest in (tail, tail[1:]) for letter in letters])
+        found.update([head + letter + tail[1:] for letter, plain in _ACCENTED.items() if plain == tail[:1]])
     return found
 
 

@@ -14,13 +14,16 @@ from indexer.toolkit.holders import Reader, holders
 from indexer.toolkit.inputs import WordLists
 from indexer.toolkit.lexicon import HAN, RUN, Lexicon, Text, Word, by_key, lexicon_of, spans_of
 from indexer.toolkit.near import near_terms
+from indexer.toolkit.prefixes import commonest
 from indexer.toolkit.results import Suggestion, Suggestions
-from indexer.toolkit.weights import at_least_kth, frequencies_of
+from indexer.toolkit.weights import frequencies_of
 
 _UNSPACED_SAMPLE, _PLACES_PER_DOCUMENT = 100, 4
 _LONGEST_HAN_PREFIX = 16
 # A stem shorter than the prefix is offered only if a sample shows a form of it that fits. Such forms are rarer.
 _SHORT_STEM_SAMPLE = 64
+# These end a term by themselves, but may be the middle of one that is still being typed: don't, 3.14, c++.
+_JOINERS = ("'", ".", "+")
 
 
 class _Found(NamedTuple):
@@ -39,7 +42,9 @@ def suggest(generation: Generation, typed: str, k: int, lists: WordLists) -> Sug
     if is_unspaced(last):
         start, found = completer.unspaced(text.part(0, end))
     else:
-        start, found = end - len(last), completer.spaced(last) or completer.near(last)
+        start = end - len(last)
+        found = completer.spaced(text.folded[start:]) if text.folded[end:] in _JOINERS else []
+        found = found or completer.spaced(last) or completer.near(last)
     head = typed[:start] if len(typed) == len(text.written) else text.written[:start]
     return Suggestions([Suggestion(word, df, head + word, edits) for word, df, edits in found], state.documents)
 
@@ -53,7 +58,7 @@ class _Completer:
     def spaced(self, prefix: str) -> list[_Found]:
         # On a stemmed index a few stems turn out to have no form with the prefix.
         stopped = sum(word.startswith(prefix) for word in self._lexicon.stopped)
-        frequencies = _commonest(self._view, prefix.encode(), self._k * (1 + self._stemmed) + stopped)
+        frequencies = commonest(self._view, prefix.encode(), self._k * (1 + self._stemmed) + stopped)
         if self._stemmed:  # "runn" completes to "running", which is indexed as "run"
             starts = [prefix[:end].encode() for end in range(1, min(len(prefix), limits.WORD_CHARACTERS) + 1)]
             stems = list({*starts, *self._lexicon.analyzer.rewrite([*starts, *(s + b"e" for s in starts[-4:])])})
@@ -115,24 +120,3 @@ def _word_starts(text: Text) -> Iterable[int]:
     pieces = chinese.cut_known(chinese.readable(*text.part(*run.span())))
     starts = [run.start(), *(end for piece, _, end in spans_of(pieces, run.start()) if chinese.ends_a_word(piece))]
     return [start for start in starts if 0 < run.end() - start <= _LONGEST_HAN_PREFIX]
-
-
-def _commonest(view: View, prefix: bytes, count: int) -> dict[str, int]:
-    """The df of terms with a prefix, among them the `count` highest.
-
-    The commonest terms of the largest segment give a df that the answer reaches. A term with that df has, in at
-    least one segment, that segment's share of it; so the long tail of rare terms is never looked up.
-    """
-    numbers = [part.inverted.terms_with_prefix(prefix) for part in view.parts]
-    local = [part.inverted.frequencies(some) for part, some in zip(view.parts, numbers, strict=True)]
-    largest, reached = max(range(len(numbers)), key=lambda place: len(numbers[place])), 1
-    if len(numbers[largest]) > count:
-        first = numbers[largest][local[largest].argpartition(-count)[-count:]]
-        reached = max(1, min(view.locate(view.parts[largest].segment.tokens.terms.take(first).tolist())[1]))
-    contenders = set[bytes]()
-    for part, some, counts in zip(view.parts, numbers, local, strict=True):
-        if len(some := some[counts >= -(-reached * part.live_count // view.documents)]):
-            contenders.update(part.segment.tokens.terms.take(some).tolist())
-    terms = list(contenders)
-    frequencies = frequencies_of(view, terms)
-    return {terms[place].decode(): int(frequencies[place]) for place in at_least_kth(frequencies, count).tolist()}

@@ -1,6 +1,7 @@
 """The words whose share of documents rose most in a window of time."""
 
 from bisect import insort
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from indexer.analysis.characters import is_unspaced
 from indexer.errors import UsageError
 from indexer.generation import Generation
 from indexer.mirror.view import View
-from indexer.native.jit import F64
+from indexer.native.jit import F64, I64
 from indexer.query.request import Request
 from indexer.segment.segment import TIME_COLUMN
 from indexer.toolkit.contexts import contexts_of, words_around
@@ -39,7 +40,7 @@ class _Shares(NamedTuple):
         for df, documents in ((window_df, self.window_documents), (rest_df, self.rest_documents)):
             for seen, overall in ((df, holding), (documents - df, total - holding)):
                 half += seen * np.log(np.maximum(seen, 1) / (np.maximum(overall, 1) * (documents / total)))
-        return np.where(window_df * self.rest_documents > rest_df * self.window_documents, 2 * half, 0.0)
+        return np.where(window_df * self.rest_documents > rest_df * self.window_documents, np.maximum(2 * half, 0), 0.0)
 
     def trend(self, term: str, window_df: int, rest_df: int) -> Trend:
         return Trend(term, float(self.scores(window_df, rest_df)), window_df, rest_df)
@@ -71,29 +72,47 @@ def trending(
     return Trending(terms, *shares, *edges, notes or None)
 
 
-def _rising_terms(view: View, window: View, shares: _Shares, count: int) -> list[Trend]:
-    """The `count` indexed terms with the highest score above 0; among equals, pairs before single characters."""
+def _rising_terms(view: View, window: View, shares: _Shares, counts: Iterable[int]) -> Iterator[Trend]:
+    """Indexed terms by falling score above 0; among equals, pairs before single characters.
+
+    They are found in rounds, up to each of the ascending `counts`, since most callers stop after the first.
+    """
     gathered = window.gather()
-    assert gathered is not None
-    tokens = gathered.tokens
-    inside = tokens.count()[0] * tokens.is_word()
-    rest, scores = np.zeros(len(inside), np.int64), np.zeros(len(inside))
+    if gathered is None or not len(terms := gathered.tokens.terms):
+        return
+    inside = gathered.tokens.count()[0] * gathered.tokens.is_word()
+    rest, scores, given = np.zeros(len(terms), np.int64), np.zeros(len(terms)), 0
+    some_rest = _largest_outside(view, window)
+    # For a term not yet looked up, a score that it cannot exceed: at first, as if the rest of the index lacked it.
+    bounds = shares.scores(np.arange(inside.max() + 1), 0)[inside]
 
-    def look_up(numbers: Any) -> None:
-        rest[numbers] = frequencies_of(view, tokens.terms.take(numbers).tolist()) - inside[numbers]
-        scores[numbers] = shares.scores(inside[numbers], rest[numbers])
+    def look_up(numbers: I64) -> None:
+        numbers = numbers[bounds[numbers] > 0]
+        rest[numbers] = frequencies_of(view, terms.take(numbers).tolist()) - inside[numbers]
+        scores[numbers], bounds[numbers] = shares.scores(inside[numbers], rest[numbers]), 0
 
-    # No term scores higher than it would if the rest of the index lacked it, so few rare ones need looking up.
-    bounds, first = shares.scores(inside, 0), at_least_kth(inside, _FIRST_LOOKUPS + count)
-    look_up(first := first[inside[first] > 0])
-    bounds[first] = 0
-    bar = scores[at_least_kth(scores, count)].min() if len(scores) else 0
-    look_up(((bounds > 0) & (bounds >= bar)).nonzero()[0])
-    best = at_least_kth(scores, count)
-    best = best[scores[best] > 0]
-    terms = map(bytes.decode, tokens.terms.take(best).tolist())
-    trends = map(Trend, terms, scores[best].tolist(), inside[best].tolist(), rest[best].tolist())
-    return sorted(trends, key=lambda each: (-each.score, len(each.term) == 1, each.term))[:count]
+    def best(count: int) -> I64:
+        rising = scores.nonzero()[0]
+        return rising[at_least_kth(scores[rising], count)]
+
+    for count in counts:
+        look_up(at_least_kth(inside, _FIRST_LOOKUPS + count))
+        bar = scores[so_far].min() if len(so_far := best(count)) >= count else 0
+        # Most terms that could reach the bar no longer can once a part of the rest is counted.
+        hopeful = ((bounds > 0) & (bounds >= bar)).nonzero()[0]
+        bounds[hopeful] = shares.scores(inside[hopeful], frequencies_of(some_rest, terms.take(hopeful).tolist()))
+        look_up(hopeful[bounds[hopeful] >= bar])
+        top = best(count)
+        keys = map(bytes.decode, terms.take(top).tolist())
+        trends = map(Trend, keys, scores[top].tolist(), inside[top].tolist(), rest[top].tolist())
+        yield from sorted(trends, key=lambda each: (-each.score, len(each.term) == 1, each.term))[given:count]
+        given = count
+
+
+def _largest_outside(view: View, window: View) -> View:
+    inside = {part.inverted: part.live for part in window.parts}
+    parts = [part.only(~inside[part.inverted]) if part.inverted in inside else part for part in view.parts]
+    return View(sorted(parts, key=lambda part: part.live_count)[-2:])
 
 
 class _Words:
@@ -108,8 +127,8 @@ class _Words:
 
     def best(self, k: int) -> list[Trend]:
         stopped, found = self._lexicon.stopped, list[Trend]()
-        count = _SEEDS_PER_WORD * k + _SPARE_SEEDS + len(stopped)
-        for seed in _rising_terms(self._view, self._window, self._shares, count):
+        counts = k + 1 + len(stopped), _SEEDS_PER_WORD * k + _SPARE_SEEDS + len(stopped)
+        for seed in _rising_terms(self._view, self._window, self._shares, counts):
             if len(found) >= k and seed.score <= found[k - 1].score:
                 break
             word = self._word_around(seed) if is_unspaced(seed.term) else seed
