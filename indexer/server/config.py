@@ -68,6 +68,8 @@ class Config:
     """0 takes any free port."""
     index: str = "default"
     """The index that the page opens on."""
+    settings: "Settings | None" = None
+    """What a first write creates that index with."""
     token: str | None = field(default_factory=lambda: _from_environment("INDEXER_TOKEN"), repr=False)
     read_token: str | None = field(default_factory=lambda: _from_environment("INDEXER_READ_TOKEN"), repr=False)
     allowed_hosts: tuple[str, ...] = ()

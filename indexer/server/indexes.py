@@ -6,7 +6,7 @@ from typing import cast
 
 from indexer.handle import Handle
 from indexer.index import Index
-from indexer.server.config import OPEN_INDEXES
+from indexer.server.config import OPEN_INDEXES, Config
 from indexer.settings import Settings
 from indexer.store.catalog import Catalog
 from indexer.store.link import Link, Target, connect
@@ -24,15 +24,18 @@ class _Borrowed:
 
 
 class Indexes:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, config: Config) -> None:
+        self._first_settings = {config.index: config.settings}
         self._link = connect(target)
         self._borrowed = cast(Link, _Borrowed(self._link))
         self._open: OrderedDict[str, Index] = OrderedDict()
         self._lock = threading.Lock()
         self.catalog = Catalog(self._link)
 
-    def __len__(self) -> int:
-        return len(self._open)
+    def forget(self, name: str) -> None:
+        with self._lock:
+            forgotten = self._open.pop(name, None)
+        del forgotten
 
     def get(self, name: str) -> Index:
         """The index, which need not exist. A name that has none takes no place from one that has."""
@@ -42,7 +45,7 @@ class Indexes:
                 return index
         index = self.transient(name)
         if not index.exists():
-            return index
+            return self.transient(name, self._first_settings.get(name))
         with self._lock:
             index = self._open.setdefault(name, index)
             # An index closes itself once the last request that uses it lets go, which must not be under the lock.

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from indexer.errors import IndexerError, UsageError
@@ -28,14 +29,19 @@ class Server:
         *,
         workers: int | None = None,
         logs: tuple[str, str] = ("plain", "info"),
+        on_failure: Callable[[], None] | None = None,
     ) -> None:
-        """With `workers`, that many processes serve, and log in this format and level; else a thread of this one."""
+        """With `workers`, that many processes serve, and log in this format and level; else a thread of this one.
+
+        If the server cannot go on, its thread calls `on_failure`, and leaving the block raises the cause.
+        """
         if workers is not None and not 1 <= workers <= _MAX_WORKERS:
             raise UsageError(f"--workers must be from 1 to {_MAX_WORKERS}. One for each core is a good start.")
         if workers and (sys.platform == "win32" or not (target is None or isinstance(target, str | os.PathLike))):
             raise UsageError("Worker processes need Linux or macOS, and a store named by a URL or a folder.")
         connect(target).close()  # refuses a bad URL here, where the caller sees it
         self._target, self._config, self._workers, self._logs = target, config or Config(), workers, logs
+        self._on_failure = on_failure
         self._runner: Worker | Supervisor | None = None
         self._sockets: list[socket.socket] = []
         self._failure: BaseException | None = None
@@ -72,7 +78,8 @@ class Server:
             raise self._failure
 
     def wait(self) -> None:
-        self.stopping.wait()
+        while not self.stopping.wait(0.5):  # a signal that another thread took is acted on only when this one wakes
+            pass
 
     def _run(self) -> None:
         try:
@@ -80,23 +87,32 @@ class Server:
             self._runner.run()
         except BaseException as error:
             self._failure = error
+            if self._on_failure is not None:
+                self._on_failure()
         finally:
             self.stopping.set()
 
 
 def _listen(config: Config, workers: int) -> list[socket.socket]:
     """A socket for each worker. On one shared socket, the quickest worker takes most lasting connections."""
-    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
         # Bound without SO_REUSEPORT first, so that a port in use by another server is refused, not shared.
-        first = socket.create_server((config.host, config.port), family=family, backlog=_BACKLOG)
+        first = _listener(config.host, config.port, shared=False)
         if workers == 1 or sys.platform != "linux":
             return [first] * workers
         with first:
-            address = first.getsockname()
-        return [socket.create_server(address, family=family, backlog=_BACKLOG, reuse_port=True) for _ in range(workers)]
+            port = first.getsockname()[1]
+        return [_listener(config.host, port, shared=True) for _ in range(workers)]
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such address"
         raise IndexerError(
             f"Cannot listen on {config.host}, port {config.port}: {reason}. Choose another --port or --host."
         ) from None
+
+
+def _listener(host: str, port: int, shared: bool) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, backlog=_BACKLOG, reuse_port=shared)
+    # Connections inherit it. asyncio does not set it on a socket made like this, and answers would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

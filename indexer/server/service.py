@@ -21,7 +21,7 @@ class Service:
         self, target: Target, config: Config, team: Team | None = None, on_warm: Callable[[], None] | None = None
     ) -> None:
         self.config, self._team, self._on_warm = config, team, on_warm
-        self.indexes = Indexes(target)
+        self.indexes = Indexes(target, config)
         self.metrics = Metrics(team.host_metrics if team else None)
         self.relay = Relay(ThreadLane("reads", threads=32, queue=512, patience_s=2))
         # Work of one kind cannot use up the threads of another.

@@ -52,6 +52,8 @@ def main() -> None:
     """The orders come on standard input, where no other user sees them. Its end means stop."""
     target, config, team, descriptor, log_options = pickle.load(sys.stdin.buffer)
     logs.configure(*log_options)
+    for token in filter(None, (config.token, config.read_token)):
+        logs.hide(token)
     sys.setswitchinterval(_GIL_SWITCH_S)
     worker = Worker(Service(target, config, team, on_warm=gc.freeze), socket.socket(fileno=descriptor))
 

@@ -15,6 +15,7 @@ from indexer.server import bodies, config
 from indexer.server.guard import Access
 from indexer.server.replies import HttpError
 from indexer.server.routing import INDEX, Arguments, Routes
+from indexer.server.service import Service
 from indexer.store.records import Reject
 
 routes = Routes()
@@ -58,7 +59,7 @@ class _Record(Event):
 
 
 @routes.add("POST", f"{INDEX}/documents", Access.WRITE, "writes", statuses=(200, 207))
-def upsert(index: Index, raw: bytes) -> Written:
+def upsert(service: Service, index: Index, raw: bytes) -> Written:
     """Add, replace or delete documents, given as a JSON array or as JSON Lines. They are searchable on return.
 
     The first write creates the index. A bad record is kept as a reject and listed, the others are written, and the
@@ -72,7 +73,8 @@ def upsert(index: Index, raw: bytes) -> Written:
     try:
         result = index.upsert(records, keep_rejects=True, on_reject=note)
     except IndexNotFoundError:  # another process dropped the index that this worker had open, so this is a first write
-        result = index.upsert(records, keep_rejects=True, on_reject=note)
+        service.indexes.forget(index.name)
+        result = service.indexes.get(index.name).upsert(records, keep_rejects=True, on_reject=note)
     written = Written(**json_fields(result), rejects=list(rejects.values()))
     if records and written.rejected == len(records):
         first = written.rejects[0]

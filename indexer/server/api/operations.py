@@ -118,9 +118,10 @@ def describe(index: Index) -> Described:
 
 
 @routes.add("DELETE", INDEX, Access.WRITE, "writes")
-def drop(index: Index) -> Dropped:
+def drop(service: Service, index: Index) -> Dropped:
     """Remove an index with all its documents, offsets and rejects."""
     index.drop()
+    service.indexes.forget(index.name)
     return Dropped(index.name)
 
 
