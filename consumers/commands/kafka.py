@@ -1,5 +1,6 @@
 """The declarations of the commands that concern Kafka, and the options that they share with `serve`."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -49,6 +50,8 @@ def connection(call: Call) -> "Connection":
     from consumers.kafka import Connection
 
     args, options = call.args, {}
+    # kafka-python logs every attempt to connect, where we log each outage once and with its way out.
+    logging.getLogger("kafka").propagate = args.log_level == "debug"
     if not args.kafka:
         raise UsageError("--kafka HOST:PORT is missing. INDEXER_KAFKA sets it too.")
     for pair in args.kafka_option:

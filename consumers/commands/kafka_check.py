@@ -2,7 +2,7 @@
 
 from consumers.commands.files import read_files
 from consumers.commands.kafka import FORMAT, connection, consumer_options
-from consumers.commands.kafka_streams import better_command, quieten_kafka
+from consumers.commands.kafka_streams import better_command
 from consumers.kafka.checking import Check, Checked, Preview
 from indexer.cli import EXIT_FAILURE, EXIT_REJECTS, Call, output
 from indexer.cli.output import Styled
@@ -15,7 +15,6 @@ def check(call: Call) -> int:
     args = call.args
     if args.files and call.sources.get("topics") == "--topic":
         raise UsageError("Check either files or a --topic.")
-    quieten_kafka(call)
     options = None
     if args.topics and not args.files:
         args.format = args.format and FORMAT.convert(args.format, "--format")

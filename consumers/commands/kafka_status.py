@@ -44,12 +44,10 @@ def offsets(call: Call) -> None:
 
 
 def _move(call: Call, index: Index) -> None:
-    from consumers.commands.kafka_streams import quieten_kafka
     from consumers.kafka import move_offsets
 
     if not call.args.topics:
         raise UsageError("Name the topic to move with --topic.")
-    quieten_kafka(call)
     moves = move_offsets(index, connection(call), call.args.topics, call.args.to, partitions=call.args.partitions)
     rows = [(f"{move.topic}/{move.partition}", move.before, move.after) for move in moves]
     call.show({"moves": moves}, lambda: output.table(("partition", "was at", "now at"), rows))
@@ -58,10 +56,8 @@ def _move(call: Call, index: Index) -> None:
 def _lag(call: Call, index: Index) -> "Lag | None":
     if not call.args.kafka:
         return None
-    from consumers.commands.kafka_streams import quieten_kafka
     from consumers.kafka import lag
 
-    quieten_kafka(call)
     return lag(index, connection(call), call.args.topics)
 
 

@@ -29,7 +29,6 @@ _BAD_ROWS_SHOWN = 20
 
 def consume(call: Call) -> int:
     options = consumer_options(call)
-    quieten_kafka(call)
     with contextlib.ExitStack() as stack:
         index = stack.enter_context(call.open())
         consumer = Consumer(index, options)
@@ -51,11 +50,6 @@ def consume(call: Call) -> int:
     if result.rejected:
         output.note("The rejects are kept: see `indexer rejects list`.")
     return EXIT_REJECTS if result.rejected and options.until_caught_up else 0
-
-
-def quieten_kafka(call: Call) -> None:
-    """kafka-python logs every attempt to connect, where we log each outage once and with its way out."""
-    logging.getLogger("kafka").setLevel(logging.WARNING if call.args.log_level == "debug" else logging.CRITICAL + 1)
 
 
 def better_command(call: Call, error: WrongMappingError) -> str | None:
@@ -116,7 +110,6 @@ def _tuned_interpreter() -> Iterator[None]:
 
 
 def produce(call: Call) -> int:
-    quieten_kafka(call)
     args, settings, bad = call.args, Settings.of(**call.settings()), list[dict[str, str]]()
     if args.partitions is not None and args.partitions < 1:
         raise UsageError("--partitions must be at least 1.")

@@ -33,16 +33,12 @@ _DENIED = (errors.AuthorizationError, errors.SaslAuthenticationFailedError, erro
 _PASSING = (errors.RetriableError, errors.UnknownBrokerIdError)
 
 
-class _Secret(str):
-    """kafka-python writes its whole configuration to the debug log."""
-
-    def __repr__(self) -> str:
-        return "'***'"
-
-
 def open_client(kind: Any, connection: Connection, **defaults: Any) -> Any:
     """Connect an admin client, a consumer or a producer."""
     networks: list[Any] = []
+    library_log = logging.getLogger("kafka")
+    if not library_log.level and library_log.isEnabledFor(logging.DEBUG):
+        library_log.setLevel(logging.INFO)  # its debug log holds passwords, and must be asked for by name
 
     def network(**config: Any) -> Any:
         networks.append(KafkaNetClient(**config))
@@ -141,7 +137,7 @@ def _configuration(connection: Connection) -> dict[str, Any]:
         raise UsageError("SASL needs --kafka-username, and a password in INDEXER_KAFKA_PASSWORD or --kafka-password.")
     if config["security_protocol"].endswith("SSL") and not config.get("ssl_context"):
         config["ssl_context"] = _tls_context(config)
-    return {name: _Secret(value) if value and _is_secret(name) else value for name, value in config.items()}
+    return config
 
 
 def _option(name: str, value: Any) -> tuple[str, Any]:

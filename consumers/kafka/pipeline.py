@@ -66,7 +66,7 @@ class Pipeline:
         self._targets = cluster.ends(self._topic_ids) if options.until_caught_up else None
         self._flight: _Load | None = None
         self._look_at = self._sizes_at = 0.0
-        self._vanished = False
+        self._vanished = self._mirrored = False
         definition = self._stream.generation.definition
         self.group = group_of(definition, options)
         lineage.refuse_shared_group(definition)
@@ -172,6 +172,8 @@ class Pipeline:
         self._landed(previous, result)
         if load.halt or self._tagger or not (self.member.has_backlog or len(load.batch) >= _BEHIND_EVENTS):
             self._flush()
+        if not self._mirrored:  # at once, because it is also the only record outside the store that the index existed
+            self._mirror()
         if load.halt:
             raise load.halt
 
@@ -186,6 +188,8 @@ class Pipeline:
             self._stored |= {partition: Position(span.end, span.topic_id) for partition, span in batch.spans.items()}
             reject = batch.rejects[0] if batch.rejects else None
             self._reporter.committed(result, time.monotonic() - load.sent_at, load.times_ms, reject)
+            if reject is not None:
+                self._sizes_at = 0.0
             if self._tagger:
                 self._tagger.tag(batch, self._filler)
 
@@ -251,6 +255,7 @@ class Pipeline:
         if self.member.placed and (wait or self._reporter.total.added or not self._lineage.created):
             offsets = {partition: self._stored[partition].next_offset for partition in self.member.partitions}
             self.member.mirror(offsets, note_of(self._stream.generation.settings), wait)
+            self._mirrored = any(offsets.values())
 
     def _report_lag(self, ends: dict[Partition, int]) -> None:
         stored = self._stored
