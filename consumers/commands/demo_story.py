@@ -90,8 +90,9 @@ class _Story:
 
     def keywords(self, index: Index) -> Any:
         result = index.keywords(_KEYWORDS_ID, k=3)
-        self._chapter("Keywords come from the same counters")
-        self._say(f"{_KEYWORDS_ID}: " + ", ".join(f"{each.term} {each.score:.3f}" for each in result.keywords))
+        self._chapter("The same counters pick out keywords")
+        self._say((index.get(_KEYWORDS_ID) or {})["text"])
+        self._say("Keywords: " + ", ".join(f"{each.term} {each.score:.3f}" for each in result.keywords))
         return as_json(result)
 
     def worked_example(self, index: Index) -> Any:

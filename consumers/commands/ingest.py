@@ -49,6 +49,8 @@ def ingest(call: Call) -> int:
         {**counts, "documents": documents, **({"first_rejects": rejects} if rejects else {})},
         lambda: output.line(f"{summary(written)}. Index {index.name!r} holds {output.count(documents, 'document')}."),
     )
+    if not written.events:
+        output.note("The input holds no records.")
     for reject in job.rejects.values():
         output.note(f"Rejected {job.shorten(reject.position)}: {reject.reason}")
     if written.rejected:

@@ -29,7 +29,8 @@ def corrected_command(call: Call, records: Sequence[Mapping[str, Any]], error: s
     if values.keys().isdisjoint(given.get("id_fields", ["id"])) and (ids := _likely_id(values, len(records))):
         changes["--id-field"] = ids
     if not any(_text(value) for path in given.get("text_fields", ["text"]) for value in values.get(path, ())):
-        others = {path: each for path, each in values.items() if path not in changes.get("--id-field", ())}
+        taken = [*changes.get("--id-field", given.get("id_fields", ["id"])), *given.get("tag_fields", ())]
+        others = {path: each for path, each in values.items() if path not in taken}
         if texts := _likely_texts(others):
             changes["--text-field"] = texts
     if not changes or (set(changes) == {"--id-field"} and "--id-field" not in error):

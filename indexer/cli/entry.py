@@ -83,6 +83,7 @@ def _run(words: Sequence[str], own_process: bool) -> int:
     # Collecting garbage among the imports, and tearing them down, would take longer than the work.
     gc.disable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]  # numba imports it, if it can, for BLAS alone
     code = command.run(call) or 0
     sys.stdout.flush()
     sys.stderr.flush()

@@ -1,5 +1,6 @@
 """What a command declares. Parsing, the environment, the config file, help and the manual all follow from it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -15,6 +16,7 @@ Section = Literal["Start", "Write", "Search", "TF-IDF", "Operate"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how Python passes on such bytes; a file's name may hold them
 _EXPECTED: dict[object, str] = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -72,6 +74,8 @@ class Option:
             raise UsageError(f"{source} must be one of {', '.join(self.choices)}.")
         if not text and not (self.positional or self.may_be_empty):
             raise UsageError(f"{source} is empty. Give it a value, or leave it out.")
+        if self.placeholder != "FILE" and _UNDECODED.search(text):
+            raise UsageError(f"{source} is not valid in the locale's encoding. For UTF-8, set PYTHONUTF8=1.")
         try:
             return _TRUTH[text.lower()] if self.kind is bool else self.kind(text)
         except UsageError as error:

@@ -158,6 +158,7 @@ def test_the_rest_of_the_toolkit(cli, teas):
     for words, result in expected.items():
         assert cli(*words, "--json").json == as_json(result)
         assert cli(*words).out
+    assert "green tea" in cli("similar", "a").out
     assert cli("export", "m.npz").code == cli("export", "m.npz").code == 0
     assert Vectors.load("m.npz").ids == ["a", "b", "c", "d"]
 
@@ -211,4 +212,12 @@ def test_a_one_shot_search_prints_everything_and_imports_little(teas):
     assert json.loads(done.stdout)["hits"][0]["document"] == teas[2]
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "indexer.index" in imported
-    assert not imported & {"consumers", "redis", "rich", "kafka", "rjieba", "indexer.write.writer"}
+    assert not imported & {
+        "consumers",
+        "redis",
+        "rich",
+        "kafka",
+        "rjieba",
+        "scipy.linalg._misc",
+        "indexer.write.writer",
+    }

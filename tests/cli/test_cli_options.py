@@ -171,6 +171,7 @@ def test_a_wrong_call_never_repeats_a_secret(cli, words):
         (["stats", "--index", "--json"], "--index needs a value"),
         (["stats", "--redis", ""], "--redis is empty"),
         (["stats", "--redis", "localhost"], "redis://localhost:6379"),
+        (["search", "\udce7\udcbe"], "locale's encoding"),
         (["ingest", ""], "file name is empty"),
         (["create", "--shards", "0"], "--shards"),
     ],

@@ -46,7 +46,7 @@ def register(commands: Commands) -> None:
         Option("--plain", "read the query as words with no operators, and keep pure score order", kind=bool),
         FILTER,
         Option("--sort", "order of the hits", choices=("score", "newest"), default="score"),
-        Option("--cursor", "go on after the page that gave this cursor"),
+        Option("--cursor", "go on after an earlier page; --count and --json give its cursor"),
         Option("--count", "count all matches", kind=bool),
         Option("--facet", "count the matches by this tag field", metavar="FIELD", dest="facets", repeat=True),
         Option("--facet-limit", "values to give for each facet", kind=int, default=100, metavar="N"),
@@ -88,7 +88,7 @@ def search(call: Call) -> None:
         result = index.search(" ".join(args.query), args.k, **options)
     views.notes(result.notes)
     call.show(result, lambda: _show(result))
-    if not args.json and (cursor := result.cursor) and result.total != len(result.hits):
+    if (args.count or args.cursor) and not args.json and (cursor := result.cursor) and result.total != len(result.hits):
         output.note(f"Next page: --cursor {cursor}")
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _WEIGHTING = Option("--weighting", "formula (default: the index's scoring)", choices=(*SCORINGS, "sklearn"))
 _TEXT = Option("--text", "any text, in place of a document; - is standard input", may_be_empty=True)
 _TEXTS = Option("--texts", "one text a line; - is standard input", metavar="FILE")
-_HEADING_CHARACTERS = 60
+_HEADING_CHARACTERS, _PREVIEW_CHARACTERS = 60, 100
 
 
 def register(commands: Commands) -> None:
@@ -111,14 +111,21 @@ def _show_keywords(result: "Keywords", indent: str = "") -> None:
 
 
 def similar(call: Call) -> None:
+    from indexer.results import Snippet
+
     args = call.args
     if (args.id is None) == (args.text is None):
         raise UsageError("Give either the id of a document, or a text with --text.")
     text = None if args.text is None else _text(args.text)
+    documents = args.documents or not args.json
     with call.open() as index:
         result = index.similar(
-            args.id, text=text, k=args.k, weighting=args.weighting, filters=args.filters, documents=args.documents
+            args.id, text=text, k=args.k, weighting=args.weighting, filters=args.filters, documents=documents
         )
+        if documents and not args.documents:  # people get how each one begins
+            for hit in result.hits:
+                start = " ".join(index.handle.current().mapper.texts(hit.document or {}))
+                hit.snippet, hit.document = Snippet(_shortened(start, _PREVIEW_CHARACTERS), []), None
     views.notes(result.notes)
     call.show(result, lambda: views.hits(result) if result.hits else output.line(Styled("None is similar.", "dim")))
 
@@ -173,4 +180,8 @@ def _text(given: str) -> str:
 
 
 def _heading(text: str) -> None:
-    output.line(Styled(text[:_HEADING_CHARACTERS] + "…" * (len(text) > _HEADING_CHARACTERS), "bold"))
+    output.line(Styled(_shortened(text, _HEADING_CHARACTERS), "bold"))
+
+
+def _shortened(text: str, characters: int) -> str:
+    return text[:characters] + "…" * (len(text) > characters)
