@@ -76,6 +76,16 @@ def test_a_merge_is_refused_when_a_delete_that_it_applied_is_rolled_back(pair, c
     expect(index, put("a", "one"), put("b", "two"), put("c", "three"))
 
 
+def test_a_merge_that_leaves_nothing_is_refused_when_its_deletes_are_rolled_back(pair, client):
+    index, _ = pair
+    index.upsert([put("a", "one")])
+    checkpoint = Checkpoint(client, index)
+    index.delete(["a"])
+    before(index, "swap", checkpoint.restore)
+    support.merge(index, 0, 1)
+    expect(index, put("a", "one"))
+
+
 def test_a_merge_is_refused_when_a_chunk_is_missing(pair, client):
     index, _ = pair
     index.upsert([put("a", "one")]), index.upsert([put("b", "two")])
@@ -174,12 +184,13 @@ def test_a_crash_between_two_shards_loses_and_doubles_nothing(opener, redis_url,
     expect(index, *log)
 
 
-def test_a_batch_is_refused_when_another_consumer_moved_the_offset(pair):
+@pytest.mark.parametrize("later", [put("a", "two"), remove("a")])
+def test_a_batch_is_refused_when_another_consumer_moved_the_offset(pair, later):
     frozen, successor = map(support.open_stream, pair)
-    before(pair[0], "commit", lambda: support.consume(successor, 0, [put("a", "one"), put("a", "two")]))
+    before(pair[0], "commit", lambda: support.consume(successor, 0, [put("a", "one"), later]))
     with pytest.raises(errors.StaleOffsetsError):
         support.consume(frozen, 0, [put("a", "one")])
-    expect(pair[0], put("a", "two"))
+    expect(pair[0], later)
 
 
 def test_a_batch_is_refused_when_the_offset_went_back(pair, client):
