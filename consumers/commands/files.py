@@ -40,7 +40,9 @@ def read_files(
     others = [path for path in settings.declared_fields if path not in (*ids, *settings.text_fields)]
     return read(
         paths or call.args.files,
-        fields=FieldNames(ids, settings.text_fields, [*others, *filter(None, [settings.op_field])]),
+        fields=FieldNames(
+            ids, settings.text_fields, [*others, *filter(None, [settings.op_field])], settings.number_fields
+        ),
         format=call.args.format and call.args.format.lower(),
         encoding=call.args.encoding,
         delimiter=call.args.delimiter,

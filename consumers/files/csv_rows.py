@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain
@@ -21,6 +22,7 @@ from consumers.files.streams import TextFile, is_undecodable
 from indexer.errors import UsageError
 
 _DELIMITERS = ",\t;|"
+_GROUPED_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _HEADER_SEARCH_CHARS = 2**20
 _QUOTING_ADVICE = "Put the cell in double quotes, and write each quote inside it twice."
 
@@ -51,7 +53,23 @@ def read_csv(file: TextFile, fields: FieldNames, delimiter: str | None, usual: s
     columns = table.Columns(header.cells, fields, file.label, last_line)
     is_padded = delimiter != " " and delimiter + " " in head[last_line - 1]
     records = _Records(file, chain(head[last_line:], lines), last_line + 1)
-    yield from _to_rows(records, records.split(delimiter, is_padded), columns, file.label)
+    split = records.split(delimiter, is_padded)
+    numbers = [index for index, name in enumerate(columns.names) if name in fields.numbers]
+    if numbers and delimiter == ";":
+        split = (_unless_ambiguous(cells, numbers, records) for cells in split)
+    yield from _to_rows(records, split, columns, file.label)
+
+
+def _unless_ambiguous(cells: list[str] | BadRow, numbers: list[int], records: "_Records") -> list[str] | BadRow:
+    """Spreadsheets save with semicolons where the comma is the decimal mark, and there a dot groups thousands."""
+    for index in numbers:
+        if (
+            isinstance(cells, list)
+            and index < len(cells)
+            and _GROUPED_OR_DECIMAL.fullmatch(cell := cells[index].strip())
+        ):
+            return records.bad_row(f"{cell} could be {cell.replace('.', '')} or {cell}0. Write it as one of those.")
+    return cells
 
 
 def _read_head(lines: Iterator[str], file: TextFile) -> list[str]:

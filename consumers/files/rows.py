@@ -20,6 +20,8 @@ class FieldNames:
     texts: Sequence[str] = ("text",)
     others: Sequence[str] = ()
     """Tag, number, time, version and `op` fields."""
+    numbers: Sequence[str] = ()
+    """Those of `others` that are read as numbers."""
 
     @property
     def declared(self) -> tuple[str, ...]:

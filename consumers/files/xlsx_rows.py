@@ -5,13 +5,11 @@ import io
 import math
 import shutil
 import tempfile
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import islice
 from typing import Any, BinaryIO
 
-import openpyxl
 import orjson
 
 from consumers.files import table
@@ -24,6 +22,7 @@ from consumers.files.rows import (
     is_oversize,
     oversize_row,
 )
+from consumers.files.workbook import open_workbook
 from indexer.errors import IndexerError
 
 _MAX_SHEET_ROWS = 2**20
@@ -55,9 +54,7 @@ def _open_sheets(stream: BinaryIO, stack: ExitStack) -> list[Any]:
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, copy)
         stream = copy
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-        workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-    sheets: list[Any] = stack.enter_context(closing(workbook)).worksheets
+    sheets: list[Any] = open_workbook(stream, stack).worksheets
     for sheet in sheets:
         sheet.reset_dimensions()  # Some programs record too small a range, which would drop rows.
     return sheets

@@ -92,3 +92,10 @@ def test_a_missing_text_column_comes_with_the_rows_that_were_seen(rows):
     with pytest.raises(UnreadableFileError) as caught:
         rows("a.csv", "Report\nsku; body;price\n\n7;green tea;3\n")
     assert caught.value.samples == [{"sku": "7", "body": "green tea", "price": "3"}]
+
+
+def test_a_number_that_depends_on_the_country_is_refused(rows):
+    fields = FieldNames(others=["n"], numbers=["n"])
+    ambiguous, plain = rows("a.csv", "id;text;n\n1;x;1.200\n2;x;0.125\n", fields)
+    assert ("1200 or 1.2000" in ambiguous.reason, plain.fields["n"]) == (True, "0.125")
+    assert rows("b.csv", "id,text,n\n1,x,1.200\n", fields)[0].fields["n"] == "1.200"
