@@ -167,7 +167,8 @@ class Index(Toolkit, Operations):
             name, asked = scoring or generation.settings.scoring, dict[str, bytes]()
             for text in texts:
                 found = generation.analyzer.terms(text, as_query=True) or [b"\0"]  # nothing holds a NUL
-                asked.update({text: found[0]} if len(found) == 1 else {term.decode(): term for term in found})
+                spellings = {found[0]: text} if len(found) == 1 else generation.analyzer.spellings(text)
+                asked.update({spellings.get(term) or term.decode(): term for term in found})
             documents, tokens, frequencies = generation.counters(list(asked.values()))
             answers = [TermStats(df, formulas(name)[1](documents, df)) for df in frequencies]
             return Stats(documents, tokens, name, dict(zip(asked, answers, strict=True)))

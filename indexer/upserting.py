@@ -72,9 +72,7 @@ class Upsert:
             self._raise_what_stopped_us()
             if first.rejects:
                 example = f"{first.rejects[0].position}: {first.rejects[0].reason}"
-                raise BadRecordError(
-                    f"None of the first {len(first):,} records fits, so no index was created. {example}"
-                )
+                raise BadRecordError(f"No record fits ({len(first):,} read), so no index was created. {example}")
         generation = self._handle.create(draft)
         return generation, chain([first], batches) if generation is draft else self._again(generation)
 

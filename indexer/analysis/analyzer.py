@@ -100,6 +100,15 @@ class Analyzer:
         found = zip(self._stems(terms), firsts.tolist(), lasts.tolist(), strict=True)
         return [Span(term.decode(), start, end) for term, start, end in found if term]
 
+    def spellings(self, text: str) -> dict[bytes, str]:
+        """How a text writes those of its terms that the Han fold may have changed."""
+        spans = () if text.isascii() else self.spans(text)
+        return {
+            term.encode(): text[start:end]
+            for term, start, end in spans
+            if is_unspaced(term) and end - start == len(term)
+        }
+
     def analyze(self, documents: Sequence[bytes]) -> Tokens:
         """Analyze what `prepare` or `prepare_document` returned for each document, in one pass."""
         occurrences, table = self._tokenize(END_OF_DOCUMENT.join([*documents, b""]), len(documents), False)

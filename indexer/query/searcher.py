@@ -149,8 +149,9 @@ class Searcher:
             for hit, time_ms in zip(result.hits, answer.ranked[0].keys, strict=True):
                 hit.time = times.format_instant(time_ms)
         if request.explain:
+            spellings = self._analyzer.spellings(request.query)
             for hit, (part, document) in zip(result.hits, answer.places(), strict=True):
-                hit.explain = details.explain(query.plan, part, document, answer.counters, query.scoring)
+                hit.explain = details.explain(query.plan, part, document, answer.counters, query.scoring, spellings)
         if request.count or request.facets:
             matches, tags = Execution(query.plan, answer.state.view).matches(), self._settings.tag_fields
             result.total = matches.documents

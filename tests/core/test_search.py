@@ -166,3 +166,12 @@ def test_waiting_for_an_offset(make):
     assert index.search("fox", wait_for={"topic/0": 0}).offsets == {"topic/0": 1}
     with pytest.raises(errors.WaitTimeoutError, match="is at offset 1"):
         index.search("fox", wait_for={"topic/0": 1}, timeout_s=0.01)
+
+
+def test_explanations_and_statistics_keep_the_spelling_that_was_typed(index):
+    assert [part.term for part in index.search("美國總 Fox", explain=True).hits[0].explain] == ["美國", "國總", "fox"]
+    assert {term: each.df for term, each in index.stats(["美國總", "Fox"]).terms.items()} == {
+        "美國": 3,
+        "國總": 2,
+        "Fox": 1,
+    }
