@@ -2,6 +2,7 @@
 
 import asyncio
 from http import HTTPStatus
+from urllib.parse import quote_from_bytes
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -10,6 +11,7 @@ from indexer.server.replies import HttpError, error_reply
 
 _HEAD_TOO_LARGE = f"A URL and its headers may have {HEAD_BYTES:,} bytes. Send a long query or text with POST."
 _HEADER_COST_BYTES = 32
+_ASCII = bytes(range(128))
 
 
 class LimitedProtocol(HttpToolsProtocol):
@@ -17,6 +19,7 @@ class LimitedProtocol(HttpToolsProtocol):
     _head_bytes = 0
     """Counts the reads that lay wholly within the current head, so it is short by at most one read."""
     _began = False
+    _between_requests = True
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -27,6 +30,9 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._began = False
+        if self._between_requests and not data.isascii():  # curl sends ?q=颱風 as typed, which the parser refuses
+            line, newline, rest = data.partition(b"\n")
+            data = quote_from_bytes(line, _ASCII).encode() + newline + rest
         super().data_received(data)
         if self._in_head and not self._began:
             self._head_bytes += len(data)
@@ -37,7 +43,12 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self._in_head, self._began, self._head_bytes = True, True, 0
+        self._between_requests = False
         super().on_message_begin()
+
+    def on_message_complete(self) -> None:
+        self._between_requests = True
+        super().on_message_complete()
 
     def on_headers_complete(self) -> None:
         size = len(self.url)
@@ -52,7 +63,7 @@ class LimitedProtocol(HttpToolsProtocol):
         if self._head_bytes > HEAD_BYTES:
             self._refuse(HttpError(431, "over_limit", _HEAD_TOO_LARGE))
         else:
-            advice = "Use plain HTTP/1.1, and percent-encode spaces and non-ASCII text in the URL."
+            advice = "Use plain HTTP/1.1, and percent-encode spaces in the URL."
             self._refuse(HttpError(400, "bad_request", f"{msg} {advice}"))
 
     def _close_if_silent(self) -> None:

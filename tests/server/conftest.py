@@ -40,6 +40,9 @@ class Client(requests.Session):
     def another(self):
         return Client(self.url, self.index)
 
+    def at(self, port):
+        return Client(f"http://127.0.0.1:{port}")
+
     def await_ready(self):
         wait_until(lambda: self.get("/readyz").ok, "the server to be ready", timeout_s=180)
 

@@ -135,6 +135,13 @@ def test_a_bad_or_huge_head_is_refused_in_json(api):
         exchange(api, b"GET / HTTP/1.1\r\nX: ", *[b"x" * 2**20] * 64)
 
 
+def test_chinese_may_be_typed_into_a_url_as_it_is(api):
+    assert exchange(api, "GET /v1/indexes/a/analyze?text=貓%20x HTTP/1.1\r\n\r\n".encode()) == (
+        200,
+        {"terms": ["猫", "x"]},
+    )
+
+
 def test_connections_past_the_limit_are_refused(api, monkeypatch):
     monkeypatch.setattr(protocol, "CONNECTIONS", 1)
     api.ok("GET", "/healthz")

@@ -5,15 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+from indexer import Index
+
 CONFIG = """
 [[operations]]
 include-path-regex = "."
-parameters = { "path.name" = "%s", "query.timeout" = 0 }
+parameters = { "path.name" = "%s" }
 """
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
-def test_no_request_gives_a_5xx_or_an_answer_unlike_its_schema(serve, redis_url, tmp_path):
+def test_no_request_gives_a_5xx_or_an_answer_unlike_its_schema(serve, redis_url, tmp_path, monkeypatch):
+    wait_for = Index.wait_for
+    monkeypatch.setattr(Index, "wait_for", lambda index, records, _timeout_s: wait_for(index, records, 0))
     api = serve(redis_url)
     api.ok("PUT", "", json={"tag_fields": ["lang"], "number_fields": ["views"]})
     api.ok("POST", "documents", json=[{"id": i, "text": f"0 a{i} 颱風", "lang": "zh", "views": i} for i in range(20)])

@@ -80,6 +80,9 @@ def test_chinese_is_searched_only_once_composed_and_highlighted_as_written(page,
     page.wait_for_timeout(200)
     session.send("Input.insertText", {"text": "台风"})
     expect(page.locator("#hits mark")).to_have_text(["颱風"])
+    expect(page.locator("#hits .term")).to_have_text(["台风"])
+    page.fill("#query", "颱風")
+    expect(page.locator("#hits .term")).to_have_text(["颱風"])
     expect(page.locator(".snippet")).to_have_text(DOCUMENTS[0]["text"])
     assert not [url for url in asked if "%E3%84%8A" in url]
 

@@ -84,7 +84,7 @@ def _statuses(service: Service) -> list[Status]:
     statuses = []
     for name in service.indexes.catalog.names()[:OPEN_INDEXES]:
         with contextlib.suppress(IndexNotFoundError, DamagedIndexError, FormatVersionError):
-            statuses.append(service.indexes.get(name).status())
+            statuses.append(service.indexes.transient(name).status())
     return statuses
 
 

@@ -45,10 +45,11 @@ export async function search({ announce = false } = {}) {
 async function find(query, scoring) {
   const { index, filters, settings } = state;
   const options = { k: wanted, scoring, filter: filters, highlight: true, explain: true, count: true };
-  Object.assign(options, { facet: settings.tag_fields.slice(0, 4), facet_limit: 6, sort: query ? "score" : "newest" });
-  let [result, { suggestions }] = await Promise.all([
+  Object.assign(options, { facet: settings.tag_fields.slice(0, 4), facet_limit: 5, sort: query ? "score" : "newest" });
+  let [result, { suggestions }, asTyped] = await Promise.all([
     ask(index, "search", { q: query, ...options }),
     query ? ask(index, "suggest", { q: query, k: 6 }).catch(() => ({ suggestions: [] })) : { suggestions: [] },
+    typedCharacters(index, query),
   ]);
   let lead = "";
   // Half a word matches nothing, so show what its likeliest ending finds. A whole word that a filter hides stays.
@@ -56,9 +57,20 @@ async function find(query, scoring) {
     lead = `Nothing matches “${query}”. Showing “${suggestions[0].text}”: `;
     result = await ask(index, "search", { q: suggestions[0].text, ...options });
   }
+  for (const hit of result.hits) {
+    const respelt = (term) => Array.from(term, (character) => asTyped.get(character) ?? character).join("");
+    hit.explain = hit.explain.filter((part) => part.n).map((part) => ({ ...part, term: respelt(part.term) }));
+  }
   const found = `${lead}${whole(result.total)} of ${counted(result.documents, "document")}`;
   const summary = [query ? `${found}.` : `${found}, newest first.`, ...(result.notes ?? [])].join(" ");
   return [result, suggestions.filter(({ text }) => text !== query), summary];
+}
+
+/** Terms are indexed in a folded form, 台风 for 颱風. This leads from each folded character back to the typed one. */
+async function typedCharacters(index, query) {
+  const typed = [...new Set(query.match(/\p{Script=Han}/gu))];
+  const { terms } = typed.length ? await ask(index, "analyze", { text: typed.join(" ") }) : { terms: [] };
+  return new Map(terms.length === typed.length ? terms.map((term, i) => [term, typed[i]]) : []);
 }
 
 function show(result, suggestions, summary) {
@@ -67,7 +79,7 @@ function show(result, suggestions, summary) {
   byId("more").hidden = !(result.total > result.hits.length);
   fill(byId("suggestions"), suggestions, () => suggestions.map(suggestionChip));
   fill(byId("filters"), [state.filters, result.facets], () => filterChips(result.facets ?? {}));
-  const parts = result.hits.flatMap((hit) => hit.explain ?? []);
+  const parts = result.hits.flatMap((hit) => hit.explain);
   const scale = { top: Math.max(...parts.map((part) => part.score)), terms: [...new Set(parts.map((part) => part.term))] };
   fill(byId("hits"), result.hits, () => result.hits.map((hit) => hitItem(hit, scale)));
 }
@@ -102,7 +114,7 @@ function hitItem(hit, scale) {
     hit.whole_run ? element("span", { className: "badge" }, "whole phrase") : null,
     element("span", { className: hit.time ? "quiet" : "score" }, measure),
   );
-  const parts = (hit.explain ?? []).toSorted((a, b) => b.score - a.score).slice(0, TERMS_SHOWN);
+  const parts = hit.explain.toSorted((a, b) => b.score - a.score).slice(0, TERMS_SHOWN);
   const bars = element("div", { className: "bars" }, ...parts.flatMap((part) => termRow(part, scale)));
   return element("li", { className: "card" }, heading, snippet(hit.snippet), parts.length ? bars : null);
 }
