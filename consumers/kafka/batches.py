@@ -1,8 +1,9 @@
 """Reading a Kafka record batch in one kernel call, where kafka-python spends microseconds on each record.
 
 kafka-python still fetches, checks checksums, drops aborted transactions and keeps positions. It is only shown
-each batch as a single record, at the batch's last offset, whose value holds the batch. That takes three of its
-private names (`_fetcher`, `_buffer`, `_pos`), which is why its minor version is pinned.
+each batch as a single record, at the batch's last offset, whose value holds the batch.
+
+This is the one module that uses private names of kafka-python, and the reason that its minor version is pinned.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from kafka.future import Future
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
 from consumers.kafka.cluster import Record, plain
@@ -28,6 +30,21 @@ def deliver_whole_batches(consumer: Any) -> None:
     fetcher = consumer._fetcher
     original = fetcher.PartitionRecords
     fetcher.PartitionRecords = lambda offset, key, log, **options: original(offset, key, _Log(log), **options)
+
+
+def wake_for_fetched_records(consumer: Any) -> None:
+    """Close a race in `poll`. If a response arrives just after it has looked, it fetches the other partitions and
+    waits for those, or sleeps for 100 ms, although records are at hand. That alone would set the p99 of the delay.
+    """
+    fetcher = consumer._fetcher
+
+    async def send_unless_fetched() -> None:  # on the I/O thread, so no response can come between
+        if fetcher._completed_fetches:
+            fetcher._fetch_futures.append(Future().success(None))
+        else:
+            await fetcher._send_fetches_async()
+
+    fetcher.send_fetches = lambda: fetcher._manager.run(send_unless_fetched)
 
 
 class _Log:

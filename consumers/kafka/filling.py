@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def settings_for(format: str, settings: Settings) -> Settings:
-    """Debezium says what a change is outside the row, so a column named `op` is data unless asked otherwise."""
+    """Debezium says what a change is outside the row, so a column named `op` is data."""
     if format == "debezium" and settings.op_field == Settings().op_field:
         return settings.model_copy(update={"op_field": ""})
     return settings

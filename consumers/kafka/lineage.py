@@ -53,8 +53,12 @@ def note_of(settings: Settings) -> str:
 class Lineage:
     def __init__(self, index: Index, options: ConsumerOptions, cluster: Cluster) -> None:
         self._index, self._handle, self._options, self._cluster = index, index.handle, options, cluster
-        self.created = False
+        self._created_uid = ""
         self._life: tuple[str | None, ...] = ()
+
+    @property
+    def created(self) -> bool:
+        return bool(self._created_uid)
 
     def open(self) -> None:
         """Make sure that the index exists."""
@@ -64,13 +68,15 @@ class Lineage:
             self._refuse_a_lesser_successor(wanted, settings)
             han_fold = self._handle.draft().definition.han_fold
             draft = Generation(self._handle.link, Definition.new(self._index.name, settings, han_fold))
-            self.created = self._handle.create(draft) is draft
+            if self._handle.create(draft) is draft:
+                self._created_uid = draft.definition.uid
         self._life = self.store_life()
 
     def discard(self) -> bool:
         """After a failure, remove an index that we created and that got no document. Returns whether it did."""
         with contextlib.suppress(IndexerError):
-            if self.created and not self._index.stats().documents:
+            ours = self.created and self._handle.reload().definition.uid == self._created_uid
+            if ours and not self._index.stats().documents:
                 self._index.drop()
                 return True
         return False

@@ -7,7 +7,7 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, errors
 
-from consumers.kafka.batches import deliver_whole_batches, unpack
+from consumers.kafka.batches import deliver_whole_batches, unpack, wake_for_fetched_records
 from consumers.kafka.clients import open_client, translate, translated
 from consumers.kafka.cluster import READING, Chunk, Record, address
 from consumers.kafka.options import Connection
@@ -15,7 +15,7 @@ from indexer.store.positions import Partition
 
 # kafka-python throws away a join that completes between two polls, so a poll is never short. It returns as
 # soon as there are records.
-POLL_MS = 250
+_POLL_MS = 150
 _CHUNK_RECORDS = 1_000
 _CLOSE_MS = 2_000
 _TUNING = {
@@ -27,7 +27,7 @@ _TUNING = {
     "max_poll_records": 2**30,
     "max_partition_fetch_bytes": 4 * 2**20,
     "fetch_max_bytes": 16 * 2**20,
-    "fetch_max_wait_ms": POLL_MS,
+    "fetch_max_wait_ms": 250,
 }
 
 
@@ -44,6 +44,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             KafkaConsumer, connection, **READING, **_TUNING, group_id=group, client_id=client_id
         )
         deliver_whole_batches(self._consumer)
+        wake_for_fetched_records(self._consumer)
         self._consumer.subscribe(topics, listener=self)
         self.joined = False
         self.placed = False
@@ -87,7 +88,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def poll(self) -> bool:
         """Wait briefly for records. Returns whether any came. After an error, `seek` again."""
         try:
-            polled = self._consumer.poll(POLL_MS)
+            polled = self._consumer.poll(_POLL_MS)
         except errors.LogTruncationError as error:
             ends = {Partition(self._cluster_id, *key): at and at.offset for key, at in error.divergent_offsets.items()}
             raise OutOfLogError(ends) from None

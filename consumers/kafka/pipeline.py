@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from consumers.kafka import continuity
 from consumers.kafka.cluster import Chunk, Cluster
+from consumers.kafka.errors import TopicNotFoundError
 from consumers.kafka.filling import Filler
 from consumers.kafka.guard import Guard
 from consumers.kafka.lineage import Lineage, client_id_of, group_of, note_of
@@ -20,6 +21,7 @@ from consumers.kafka.reporting import Reporter
 from consumers.kafka.tagging import Tagger
 from indexer.errors import IndexerError, IndexNotFoundError, StaleOffsetsError, UnavailableError
 from indexer.index import Index
+from indexer.native.jit import load_kernels
 from indexer.results import WriteResult
 from indexer.store.positions import Partition, Position
 from indexer.write.batch import Batch, Span
@@ -65,7 +67,7 @@ class Pipeline:
         self._guard = None if options.accept_rejects else Guard(consumed if index.stats().documents else ())
         self._targets = cluster.ends(self._topic_ids) if options.until_caught_up else None
         self._flight: _Load | None = None
-        self._look_at = self._sizes_at = 0.0
+        self._look_at = self._sizes_at = self._placed_at = 0.0
         self._vanished = self._mirrored = False
         definition = self._stream.generation.definition
         self.group = group_of(definition, options)
@@ -74,6 +76,7 @@ class Pipeline:
         if options.keywords_topic:
             self._tagger = Tagger(index, cluster, options.keywords_topic, options.keywords_count, self.group)
             closing.callback(self._tagger.close)
+        load_kernels()  # before joining, so that neither the group nor the first record waits for them
         self.member = Member(cluster.connection, cluster.id, options.topic_names, self.group, client_id_of(definition))
         closing.callback(self.member.close)
 
@@ -90,7 +93,7 @@ class Pipeline:
             if self._vanished:
                 raise
             self._vanished = True
-        except UnavailableError:
+        except (UnavailableError, TopicNotFoundError):
             self._lose_place()
             raise
         self._lose_place()
@@ -118,9 +121,10 @@ class Pipeline:
         if not member.has_backlog and not self._poll():
             self._flush()
             member.note_gaps()
-        if member.placed:
-            if member.has_backlog:
-                self._commit(self._fill())
+        if member.placed and member.has_backlog:
+            self._commit(self._fill())
+        # Finding our place only reads, so it does not show that a full Redis has room again.
+        if member.placed and time.monotonic() > self._placed_at + _LOOK_EVERY_S:
             self._reporter.working()
         return self._caught_up()
 
@@ -138,6 +142,7 @@ class Pipeline:
         raise StaleOffsetsError("Our position is no longer in Kafka's log.")
 
     def _fill(self) -> _Load:
+        self._follow_settings()
         load, hold_until = _Load(self._stream.batch()), time.monotonic() + _HOLD_S
         while not (load.batch.full or load.halt):
             if chunk := self.member.take():
@@ -213,13 +218,18 @@ class Pipeline:
                 raise StaleOffsetsError("The store lost the offsets that it had just been given.")
         self._stored = known | stored
         continuity.require_same_topics(stored, self._topic_ids, self._index.name)
-        if self._filler.settings is not self._stream.generation.settings:
-            self._filler = Filler(self._options, self._stream.generation.settings)
+        self._follow_settings()
         if self._guard:
             self._guard.rewind()
         ours = {partition: stored[partition] for partition in partitions}
         if self._tagger is None or self._tagger.catch_up(ours, self._filler, self._stopping):
             self.member.seek({partition: at.next_offset for partition, at in ours.items()})
+            self._placed_at = time.monotonic()
+
+    def _follow_settings(self) -> None:
+        """Any call to the stream may have moved it to a rebuilt generation, which can map records otherwise."""
+        if self._filler.settings is not self._stream.generation.settings:
+            self._filler = Filler(self._options, self._stream.generation.settings)
 
     def _look_around(self) -> None:
         """Even on a quiet topic, the store may have gone back in time or the topic been recreated."""

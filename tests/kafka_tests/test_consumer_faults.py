@@ -25,15 +25,29 @@ def teas(count, start=0):
 def test_a_recreated_topic_stops_the_consumer(rig, kafka_admin, count):
     rig.send(*teas(5))
     rig.consume()
-    kafka_admin.delete_topics([rig.topic])
-    wait_until(lambda: rig.topic not in kafka_admin.list_topics(), "the topic to go")
-    kafka_admin.create_topics([rig.topic], wait_for_metadata=True)
+    with rig.running(fails=LogMismatchError):
+        kafka_admin.delete_topics([rig.topic])
+        wait_until(lambda: rig.topic not in kafka_admin.list_topics(), "the topic to go")
+        kafka_admin.create_topics([rig.topic], wait_for_metadata=True)
     rig.send(*teas(count, 5), producer=rig.producer())
     with pytest.raises(LogMismatchError, match=r"recreated.*indexer offsets .* --to earliest"):
         rig.consume()
     assert rig.offsets() == [5]
     assert rig.cli("offsets", "--to", "earliest")[0] == 0
     assert rig.consume().added == count
+
+
+def test_a_topic_that_does_not_exist_yet_is_waited_for(rig, kafka_admin, caplog):
+    rig.topic += "-later"
+
+    def create():
+        wait_until(lambda: "has no topic" in caplog.text, "the missing topic to be logged")
+        kafka_admin.create_topics([rig.topic], wait_for_metadata=True)
+
+    threading.Thread(target=create).start()
+    with rig.running():
+        rig.send(*teas(1))
+        rig.reach(0)
 
 
 def test_a_lost_range_is_named(rig, kafka_admin):

@@ -214,10 +214,11 @@ def test_a_rebuild_and_a_restore_under_a_running_consumer(rig, tmp_path):
         rig.send(put("a", "running"))
         rig.reach(0)
         rig.index.backup(tmp_path / "backup")
-        rig.index.rebuild(stem="english", shards=2)
-        rig.send(put("b", "runs"))
+        rig.index.rebuild(stem="english", shards=2, text_fields=["text", "title"])
+        time.sleep(1.3)  # so that it meets the new generation while idle, and not at a commit
+        rig.send(put("b", "runs", title="tea"))
         rig.reach(1)
-        assert rig.found("run") == ["a", "b"]
+        assert (rig.found("run"), rig.found("tea")) == (["a", "b"], ["b"])
         rig.index.restore(tmp_path / "backup", replace=True)
         rig.reach(1)
         assert (rig.found("run"), rig.found("running runs")) == ([], ["a", "b"])
