@@ -15,6 +15,7 @@ import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -104,8 +105,8 @@ def soak(url: str, processes: list[psutil.Process], redis: RedisServer, seconds:
         call(url, *write)
     with ThreadPoolExecutor(2) as pool:
         for _ in range(max(4, round(seconds / length))):
-            loads = [(traffic.searches(), 8), (traffic.writes(), 2)]
-            searched, written = pool.map(lambda load: run_load(url, *load, length), loads)
+            calls, connections = (traffic.searches(), traffic.writes()), (8, 2)
+            searched, written = pool.map(partial(run_load, url, seconds=length), calls, connections)
             yield Round(
                 round(time.monotonic() - started),
                 searched.requests,
