@@ -52,7 +52,7 @@ def open_client(kind: Any, connection: Connection, **defaults: Any) -> Any:
             for each in networks:  # a constructor that fails leaves its thread running
                 each.close()
             if isinstance(error, errors.KafkaTimeoutError):
-                raise _unreachable(connection, failures[-1] if failures else "no answer") from None
+                raise _bootstrap_error(connection, failures, "SASL" in config["security_protocol"]) from None
             if isinstance(error, ValueError | TypeError | AssertionError):
                 raise UsageError(f"kafka-python refused its options: {_safe(error, connection)}.") from None
             raise
@@ -99,21 +99,36 @@ def _is_secret(option: str) -> bool:
 
 
 @contextmanager
-def _connection_failures() -> Iterator[list[str]]:
-    """A failed bootstrap raises only a timeout. Its cause, such as a wrong certificate, is in the log."""
-    failures: list[str] = []
+def _connection_failures() -> Iterator[list[Exception]]:
+    """A failed bootstrap raises only a timeout. Its causes, such as a wrong certificate, go to the log."""
+    failures: list[Exception] = []
+    logger = logging.getLogger("kafka.net.manager")
 
     def note(record: logging.LogRecord) -> bool:
-        if str(record.msg).startswith("Connection failed"):
-            failures.append(record.getMessage().rpartition("KafkaConnectionError: ")[2])
-        return True
+        failures.extend(each for each in record.args or () if isinstance(each, errors.KafkaError))
+        return record.levelno >= logging.getLogger("kafka").getEffectiveLevel()
 
-    logger = logging.getLogger("kafka.net.manager")
+    if not logger.isEnabledFor(logging.WARNING):
+        logger.setLevel(logging.WARNING)
     logger.addFilter(note)
     try:
         yield failures
     finally:
         logger.removeFilter(note)
+        logger.setLevel(logging.NOTSET)
+
+
+def _bootstrap_error(connection: Connection, failures: list[Exception], logs_in: bool) -> IndexerError:
+    causes = [failure for failure in failures if not isinstance(failure, errors.KafkaTimeoutError)]
+    if denial := next((cause for cause in causes if isinstance(cause, _DENIED)), None):
+        return translate(denial, connection)
+    cause = _safe(causes[-1], connection).rpartition("KafkaConnectionError: ")[2] if causes else "no answer"
+    if logs_in and "disconnected" in cause:  # kafka-python drops a refusal that arrives with the end of the stream
+        return AccessDeniedError(
+            f"Kafka at {connection.servers} refused access: it closed the connection during the login. Check the "
+            "user, password and SASL mechanism, and whether the listener needs --kafka-tls."
+        )
+    return _unreachable(connection, cause)
 
 
 def _configuration(connection: Connection) -> dict[str, Any]:

@@ -73,13 +73,14 @@ def _restart_redis(lose_writes, run):
     size = log.stat().st_size
     run.load(3 if lose_writes else 0.3, until=lambda: log.stat().st_size > size + 50_000)
     run.store.kill()
-    lost = log.stat().st_size - size
-    if lose_writes:  # as after a power cut, at any byte
-        with log.open("r+b") as file:
-            file.truncate(size + run.random.randint(0, lost // 2))
+    # As after a power cut, the file ends inside a script's writes, but not inside one command: Redis then leaves
+    # half of the script in the file, and applies it at the restart after (see docs/failures.md).
+    cut = log.read_bytes().find(b"*1\r\n$4\r\nEXEC\r\n", size + run.random.randint(0, 25_000))
+    if lose_writes and cut > 0:
+        os.truncate(log, cut)
     run.load(0.3)
     run.store.start()
-    return lost > 0 or not lose_writes
+    return cut > 0 or not lose_writes
 
 
 def _kill_master_ahead_of(run, master, replica):

@@ -121,14 +121,14 @@ def test_what_cannot_work_fails_at_the_start_with_its_cause(rig, kafka):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
-        quick, slower = (["--kafka-option", f"bootstrap_timeout_ms={ms}"] for ms in (300, 3000))
+        quick, slower = (["--kafka-option", f"bootstrap_timeout_ms={ms}"] for ms in (300, 2000))
         login = ["--kafka", kafka.addresses["SASL_PLAINTEXT"], "--kafka-username", kafka.username]
         for flags, expected, cause in [
             (["--kafka", nowhere, *quick], 1, f"Cannot use Kafka at {nowhere}"),
             (["--redis", f"redis://{nowhere}"], 1, "Cannot use Redis"),
             (["--schema-registry", f"http://user:hunter2@{nowhere}"], 1, "Schema Registry"),
             (["--kafka", kafka.addresses["SSL"], "--kafka-tls", *slower], 1, "CERTIFICATE_VERIFY_FAILED"),
-            ([*login, "--kafka-password", "hunter2"], 1, "refused access"),
+            ([*login, "--kafka-password", "hunter2", *slower], 1, "refused access"),
             (login, 2, "SASL needs"),
             (["--topic", "no-such-topic"], 1, "has no topic"),
             (["--kafka", "kafka://user:hunter2@127.0.0.1:1"], 2, "HOST:PORT"),
