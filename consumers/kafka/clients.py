@@ -119,7 +119,8 @@ def _connection_failures() -> Iterator[list[Exception]]:
 
 
 def _bootstrap_error(connection: Connection, failures: list[Exception], logs_in: bool) -> IndexerError:
-    causes = [failure for failure in failures if not isinstance(failure, errors.KafkaTimeoutError)]
+    # The last attempt is often cut short by the deadline, which says nothing.
+    causes = [each for each in failures if not isinstance(each, errors.KafkaTimeoutError | errors.RequestTimedOutError)]
     if denial := next((cause for cause in causes if isinstance(cause, _DENIED)), None):
         return translate(denial, connection)
     cause = _safe(causes[-1], connection).rpartition("KafkaConnectionError: ")[2] if causes else "no answer"
