@@ -108,6 +108,11 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, _jit(function, no_cpython_wrapper=True, forceinline=True))
 
 
+def in_python(function: _Function) -> _Function:
+    """A helper as it was written, for Python to call."""
+    return cast(_Function, cast(Any, function).py_func)
+
+
 def load_kernels() -> None:
     """Compile every kernel, or read it from the cache."""
     root = Path(__file__).parents[2]

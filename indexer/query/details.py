@@ -9,7 +9,7 @@ from indexer.analysis.analyzer import tag_term
 from indexer.errors import UsageError
 from indexer.mirror.view import Part, View
 from indexer.query.filters import undeclared
-from indexer.query.plan import SCORED, Plan
+from indexer.query.plan import Plan
 from indexer.results import TermScore
 from indexer.settings import Settings
 from indexer.store.counters import Counters
@@ -22,14 +22,14 @@ def explain(
     tokens = part.segment.tokens.take(np.array([document]))
     counts = dict(zip(tokens.terms.tolist(), np.bincount(tokens.stream).tolist(), strict=True))
     length, parts = int(tokens.lengths[0]), []
-    for slot, (term, role, df) in enumerate(zip(plan.terms, plan.roles, counters.frequencies, strict=False)):
-        if role & SCORED:
-            n, shown = counts.get(term, 0), spellings.get(term) or term.decode()
-            if slot in plan.prefixes:
-                n, shown = sum(count for each, count in counts.items() if each.startswith(term)), f"{shown}*"
-            tf = scoring.tf(shape, n, length, counters.average_length) if n else 0.0
-            idf = idf_of(counters.documents, df)
-            parts.append(TermScore(shown, n, length, tf, df, counters.documents, idf, tf * idf))
+    for slot in plan.sequence:
+        term, df = plan.terms[slot], counters.frequencies[slot]
+        n, shown = counts.get(term, 0), spellings.get(term) or term.decode()
+        if slot in plan.prefixes:
+            n, shown = sum(count for each, count in counts.items() if each.startswith(term)), f"{shown}*"
+        tf = scoring.tf(shape, n, length, counters.average_length) if n else 0.0
+        idf = idf_of(counters.documents, df)
+        parts.append(TermScore(shown, n, length, tf, df, counters.documents, idf, tf * idf))
     return parts
 
 

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from indexer.mirror.view import POSTINGS_WIDTH, Part, View
+from indexer.native.jit import in_python
 from indexer.query import heap
+from indexer.query.bounds import scoring_words
 from indexer.query.matching import match_all, scratch_words
 from indexer.query.plan import Plan
-from indexer.query.ranking import ranking_words, top_k
+from indexer.query.ranking import top_k
 from indexer.segment.segment import MAX_ID_BYTES
 
+_scoring_words = in_python(scoring_words)
 _NO_ID = np.zeros(1, np.uint8)
 
 
@@ -48,8 +51,8 @@ class Execution:
             rows = self._postings.reshape(len(view.parts), len(plan.terms), POSTINGS_WIDTH)[:, slot]
             self.frequencies[slot], arrays = view.locate_prefix(plan.terms[slot], rows)
             self._kept.append(arrays)
-        head = (len(plan.terms), len(plan.patterns), len(plan.ranges), plan.needs_any, view.windows)
-        self._numbers = np.array([*head, *plan.roles, *plan.patterns], np.int64)
+        head = (len(plan.terms), len(plan.patterns), len(plan.sequence), len(plan.ranges), plan.needs_any, view.windows)
+        self._numbers = np.array([*head, *plan.roles, *plan.patterns, *plan.sequence], np.int64)
         self._ranges = [value for each in plan.ranges for value in each] if plan.ranges else ()
 
     def top(
@@ -79,7 +82,7 @@ class Execution:
             by_time,
             after_key,
             after_id,
-            np.empty(ranking_words(slots) + scratch_words(slots, view.windows), np.int64),
+            np.empty(_scoring_words(slots) + scratch_words(slots, view.windows), np.int64),
             best,
             ids,
         )

@@ -48,8 +48,10 @@ def sift_down(heap: Pointer, size: int) -> None:
 
 
 @helper
-def push(heap: Pointer, size: int, k: int, entry: tuple[float, float, float, float]) -> int:
-    """Add an entry; when the heap is full, in place of the worst. Returns the new size."""
+def offer(heap: Pointer, size: int, k: int, entry: tuple[float, float, float, float]) -> int:
+    """Add an entry; when the heap is full, in place of the worst if it is better. Returns the new size."""
+    if size == k and ranks_after(entry[KEY], entry[ID], heap[KEY], heap[ID]):
+        return size
     child = size if size < k else 0
     for i in range(ENTRY_WIDTH):
         heap[ENTRY_WIDTH * child + i] = entry[i]

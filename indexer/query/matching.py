@@ -27,18 +27,20 @@ from indexer.query.plan import EXCLUDED, REQUIRED, SCORED
 from indexer.segment import inverted
 from indexer.segment.inverted import ROW_BYTES_PER_WINDOW, fill_row, window_count
 
-# `query` begins with these numbers, then has a role for each slot, then the patterns.
-SLOT_COUNT, PATTERN_SIZE, RANGE_COUNT, NEEDS_ANY, MAX_WINDOWS = range(5)
-ROLES = 5
+# `query` begins with these numbers, then has a role for each slot, the patterns, and the sequence.
+SLOT_COUNT, PATTERN_SIZE, SEQUENCE_SIZE, RANGE_COUNT, NEEDS_ANY, MAX_WINDOWS = range(6)
+ROLES = 6
 # `values` begins with a column, low, high and negated for each range.
 RANGE_WIDTH = 4
 # A range is turned into a mask when it passes at most this share of a segment. Wider ones cost less to check
 # on the few documents that get as far as the top k.
 _NARROW_SHARE = 16
+# A full segment's row is a whole number of pages, so without a gap all rows would share one cache set.
+_ROW_GAP_BYTES = 64
 
 
 def scratch_words(slots: int, windows: int) -> int:
-    return 2 * windows + slots + slots * windows * ROW_BYTES_PER_WINDOW // 8
+    return 2 * windows + slots + slots * (windows * ROW_BYTES_PER_WINDOW + _ROW_GAP_BYTES) // 8
 
 
 @helper
@@ -116,7 +118,7 @@ def open_segment(segment: Pointer, found: Pointer, query: Pointer, ranges: int, 
         if role and found[at + SIZE] and not rows[slot]:
             documents, counts = u16_at(found[at + DOCUMENTS]), u32_at(found[at + COUNTS])
             fill_row(free, windows, documents, counts, found[at + SIZE], i64_at(segment[inverted.LENGTHS]))
-            rows[slot], free = free, free + windows * ROW_BYTES_PER_WINDOW
+            rows[slot], free = free, free + windows * ROW_BYTES_PER_WINDOW + _ROW_GAP_BYTES
         if rows[slot] and role & (REQUIRED | EXCLUDED):
             masks, flip = u64_at(rows[slot]), ~NO_BITS if role & EXCLUDED else NO_BITS
             for window in range(windows):
@@ -160,7 +162,7 @@ def passes(segment: Pointer, found: Pointer, query: Pointer, ranges: int, docume
 
 
 @helper
-def _holding_any(query: Pointer, rows: Pointer, window: int) -> Bits:
+def holding_any(query: Pointer, rows: Pointer, window: int) -> Bits:
     mask = NO_BITS
     for slot in range(query[SLOT_COUNT]):
         if rows[slot] and query[ROLES + slot] & SCORED:
@@ -181,7 +183,7 @@ def match_all(table: I64, postings: I64, numbers: I64, values: F64, scratch: Out
         if not open_segment(segment, found, query, ranges, address(scratch)):
             continue
         for window in range(window_count(segment[inverted.DOCUMENT_COUNT])):
-            mask = candidates[window] & (_holding_any(query, rows, window) if query[NEEDS_ANY] else ~NO_BITS)
+            mask = candidates[window] & (holding_any(query, rows, window) if query[NEEDS_ANY] else ~NO_BITS)
             unchecked = mask if query[RANGE_COUNT] or query[PATTERN_SIZE] else NO_BITS
             while unchecked:
                 bit = lowest_bit(unchecked)

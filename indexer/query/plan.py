@@ -20,8 +20,9 @@ _WHOLE_RUN_CHARACTERS = 12
 @dataclass(slots=True)
 class Plan:
     terms: list[bytes] = field(default_factory=list)
-    """Scored terms keep the query's order, because scores are summed in it."""
     roles: list[int] = field(default_factory=list)
+    sequence: list[int] = field(default_factory=list)
+    """The scored slots in the query's order, with repeats. Scores are summed in it."""
     prefixes: list[int] = field(default_factory=list)
     """The slots that stand for every term that begins with theirs."""
     patterns: list[int] = field(default_factory=list)
@@ -29,10 +30,28 @@ class Plan:
     ranges: list[RangeFilter] = field(default_factory=list)
     needs_any: bool = True
     """Whether a hit must hold at least one scored term."""
+    _slots: dict[bytes, int] = field(default_factory=dict)
 
-    def add(self, terms: Sequence[bytes], role: int) -> None:
-        self.terms += terms
-        self.roles += [role] * len(terms)
+    def add(self, terms: Sequence[bytes], role: int) -> list[int]:
+        """Returns the terms' slots. A term that comes again keeps its slot, and gains the role."""
+        slots = []
+        for term in terms:
+            if (slot := self._slots.setdefault(term, len(self.terms))) == len(self.terms):
+                self.terms.append(term)
+                self.roles.append(role)
+            else:
+                self.roles[slot] |= role
+            slots.append(slot)
+        if role & SCORED:
+            self.sequence += slots
+        return slots
+
+    def add_prefix(self, prefix: bytes, role: int) -> None:
+        """A prefix never shares a slot, since it stands for more than the term that it spells."""
+        self.prefixes.append(len(self.terms))
+        self.sequence += self.prefixes[-1:] if role & SCORED else []
+        self.terms.append(prefix)
+        self.roles.append(role)
 
     def add_pattern(self, indexed: list[bytes], excluded: bool) -> None:
         """Match these terms one after another, as the analyzer would index them."""
@@ -42,14 +61,15 @@ class Plan:
             if _is_unigram(before) and _is_unigram(term):
                 elements.append((before + term, True))
             elements.append((term, False))
-        slots = enumerate(elements, len(self.terms))
+        slots = zip(self.add([term for term, _ in elements], 0), elements, strict=True)
         self.patterns += [len(elements), excluded, *(2 * slot + optional for slot, (_, optional) in slots)]
-        self.add([term for term, _ in elements], 0)
 
     def with_run(self, indexed: list[bytes], whole: bool) -> "Plan":
         """The documents among our matches that hold all the scored terms in one piece, or the others."""
         roles = [role | REQUIRED if whole and role & SCORED else role for role in self.roles]
-        plan = replace(self, terms=self.terms.copy(), roles=roles, patterns=self.patterns.copy())
+        plan = replace(
+            self, terms=self.terms.copy(), roles=roles, patterns=self.patterns.copy(), _slots=self._slots.copy()
+        )
         plan.add_pattern(indexed, excluded=not whole)
         return plan
 
@@ -71,14 +91,16 @@ def make_plan(
     plan = Plan()
     for clause in clauses:
         _add_clause(plan, analyzer, clause)
-    if len(plan.terms) > limits.QUERY_TERMS or len(plan.prefixes) > limits.QUERY_PREFIXES:
+    if (
+        len(plan.terms) > limits.QUERY_TERMS
+        or len(plan.sequence) > limits.QUERY_TERMS
+        or len(plan.prefixes) > limits.QUERY_PREFIXES
+    ):
         raise LimitError(
             f"A query may have {limits.QUERY_TERMS:,} terms and {limits.QUERY_PREFIXES} prefixes. "
             "For a long text use `similar`."
         )
-    if SCORED | REQUIRED in plan.roles:
-        plan.needs_any = False
-    elif SCORED not in plan.roles:  # exclusions alone match everything else
+    if not plan.sequence:  # exclusions alone match everything else
         plan.needs_any = not plan.terms and not (browse and not any(c.text.strip() for c in clauses))
     for each in filters:
         if isinstance(each, TagFilter):
@@ -94,8 +116,7 @@ def _add_clause(plan: Plan, analyzer: Analyzer, clause: Clause) -> None:
         *before, last = raw
         if not is_unspaced(last.decode()) and not (before and clause.excluded):
             plan.add(analyzer.rewrite(before), role)
-            plan.prefixes.append(len(plan.terms))
-            plan.add([last], role)
+            plan.add_prefix(last, role)
             return
     terms = analyzer.terms(clause.text, as_query=True)
     adjacent = len(terms) > 1 and role != SCORED

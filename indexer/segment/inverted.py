@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.analysis.tokens import Tokens
-from indexer.native.jit import I64, U8, U16, U32, U64, OutI64, OutU8, OutU16, OutU32, helper, kernel
+from indexer.native.jit import I64, U8, U16, U32, U64, OutI64, OutU8, OutU16, OutU32, helper, in_python, kernel
 from indexer.native.memory import (
+    NO_BITS,
     ONE_BIT,
     Pointer,
     address,
@@ -57,18 +58,21 @@ def row_parts(row: int, windows: int) -> tuple[Pointer, Pointer, Pointer, Pointe
 
 @helper
 def fill_row(row: int, windows: int, documents: Pointer, counts: Pointer, size: int, lengths: Pointer) -> None:
-    """`documents` ascend. Maxima are rounded to float32, so whoever compares them widens them first."""
-    words = u32_at(row)
-    for i in range(ROW_BYTES_PER_WINDOW // 4 * windows):
-        words[i] = 0
+    """`documents` ascend. Where a window's mask is 0, the rest of the row is left as it was.
+
+    Maxima are rounded to float32, so whoever compares them widens them first.
+    """
     masks, firsts, top_counts, top_ratios = row_parts(row, windows)
+    for window in range(windows):
+        masks[window] = NO_BITS
+    last, mask, top_count, top_ratio = -1, NO_BITS, np.float32(0), np.float32(0)
     for i in range(size - 1, -1, -1):
         document, count = documents[i], np.float32(counts[i])
-        window = document >> 6
-        masks[window] |= ONE_BIT << np.uint64(document & 63)
-        firsts[window] = i
-        top_counts[window] = max(top_counts[window], count)
-        top_ratios[window] = max(top_ratios[window], count / np.float32(lengths[document]))
+        window, ratio, flag = document >> 6, count / np.float32(lengths[document]), ONE_BIT << np.uint64(document & 63)
+        same = window == last
+        last, mask = window, flag | (mask if same else NO_BITS)
+        top_count, top_ratio = max(count, top_count if same else count), max(ratio, top_ratio if same else ratio)
+        masks[window], firsts[window], top_counts[window], top_ratios[window] = mask, i, top_count, top_ratio
 
 
 class Inverted:
@@ -98,7 +102,7 @@ class Inverted:
         posting_starts, windows = starts_of(frequencies), window_count_of(len(segment))
         frequent = (frequencies >= max(windows // 2, _FEWEST_POSTINGS_FOR_A_ROW)).nonzero()[0]
         documents, counts = np.empty(posting_starts[-1], np.uint16), np.zeros(posting_starts[-1], np.uint32)
-        rows = np.empty(len(frequent) * windows * ROW_BYTES_PER_WINDOW, np.uint8)
+        rows = np.zeros(len(frequent) * windows * ROW_BYTES_PER_WINDOW, np.uint8)
         row_numbers, heads = np.zeros(len(terms), np.uint32), np.empty(len(terms), np.uint32)
         scratch = np.empty(2 * len(terms), np.uint32)
         _invert(tokens.stream, tokens.starts, posting_starts, scratch, documents, counts)
@@ -153,8 +157,7 @@ class Inverted:
         return starts[terms + 1] - starts[terms]
 
 
-def window_count_of(documents: int) -> int:
-    return int(window_count.py_func(documents))  # type: ignore[attr-defined]
+window_count_of = in_python(window_count)
 
 
 def pack_mask(flags: NDArray[np.bool_]) -> U64:

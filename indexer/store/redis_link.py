@@ -16,6 +16,7 @@ from redis import exceptions
 
 from indexer.errors import AccessDeniedError, IndexerError, OutOfMemoryError, UnavailableError
 from indexer.store.link import Argument, Pending, Script
+from indexer.store.spinning import Spinner
 from indexer.store.topology import Address, Connection, Topology
 
 # How long a call is repeated before it fails. A failover takes seconds; a lone Redis is simply up or down.
@@ -43,7 +44,7 @@ class RedisLink:
     def __init__(self, target: "str | redis.Redis") -> None:
         self._topology = Topology(target)
         self.description = self._topology.description
-        self._pid = os.getpid()
+        self._pid, self._spinner = os.getpid(), Spinner()
         self._idle: dict[Address, list[Connection]] = {}
         self._replicas: dict[Address, tuple[float, int]] = {}
 
@@ -88,6 +89,8 @@ class RedisLink:
         # A reply that is never asked for takes its connection with it, so no later call can read it.
         def finish() -> Any:
             try:
+                if script is not None and not script.writes:
+                    self._spinner.wait(connection._sock)
                 return self._receive(address, connection, replicated)
             except redis.RedisError as error:
                 return self._repeat(error, key, request, script, replicated)

@@ -40,7 +40,8 @@ def holders(lexicon: Lexicon, view: View, key: str) -> View:
     if key in lexicon.dictionary or is_unspaced(key):
         plan = make_plan(lexicon.analyzer, [Clause(key, required=True)], [], browse=False)
     else:  # a stem must not be stemmed again
-        plan = Plan([key.encode()], [REQUIRED], needs_any=False)
+        plan = Plan(needs_any=False)
+        plan.add([key.encode()], REQUIRED)
     return Execution(plan, view).matches()
 
 

@@ -99,7 +99,8 @@ def test_operators_and_filters_equal_exhaustive_scoring(streamed, expression, ke
         assert (scored(result), result.total) == (expected[:10], len(expected))
 
 
-def test_a_full_segment_reaches_its_last_document(make):
+def test_a_full_segment_reaches_its_last_document(make, monkeypatch):
+    support.without_background_work(monkeypatch)
     index = make([put(i, "x y" if i < 2**16 - 1 else "x y last") for i in range(2**16)])
     support.merge(index)
     assert index.status().segments == 1
