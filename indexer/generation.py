@@ -95,7 +95,7 @@ class Generation:
     def new_writer(self) -> "Writer":
         from indexer.write.writer import Writer
 
-        return Writer(self.tools, self.shards, self.upkeep.wake)
+        return Writer(self.tools, self.shards, self.upkeep.committed)
 
     @contextmanager
     def writer(self) -> Iterator["Writer"]:

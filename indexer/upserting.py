@@ -21,7 +21,7 @@ Item: TypeAlias = Mapping[str, Any] | Event | Reject | Change
 """A reject is kept as it is, and a change is applied as it is."""
 
 # The store is idle until the first batch is built, and from then on works while the next one is.
-_FIRST_BATCH_EVENTS = 2_000
+_FIRST_BATCH_SHARE = 0.15
 
 
 class Upsert:
@@ -100,19 +100,20 @@ class Upsert:
 
     def _batches(self, generation: Generation) -> Iterator[Batch]:
         """At least one, which may be empty."""
-        more, most = True, _FIRST_BATCH_EVENTS
+        more, share = True, _FIRST_BATCH_SHARE
         while more:
             batch, taken = Batch(generation.mapper), list[Item]()
             self._uncommitted.append(taken)
             try:
-                more, most = self._fill(batch, taken, most), MAX_EVENTS
+                more, share = self._fill(batch, taken, share), 1.0
             except Exception as error:
                 self._failure, more = error, False
             yield batch
 
-    def _fill(self, batch: Batch, taken: list[Item], most: int) -> bool:
+    def _fill(self, batch: Batch, taken: list[Item], share: float) -> bool:
         """Returns whether more may follow."""
         map_event, append = batch.mapper.change, batch.append
+        most, most_bytes = round(share * MAX_EVENTS), round(share * MAX_TEXT_BYTES)
         for item in islice(self._items, most):
             try:
                 if type(item) is dict or not isinstance(item, (Reject, Change)):
@@ -127,7 +128,7 @@ class Upsert:
                     return False
                 self._keep(batch, _reject(item, error))
             taken.append(item)
-            if batch.size_bytes >= MAX_TEXT_BYTES:
+            if batch.size_bytes >= most_bytes:
                 return True
         return len(taken) == most
 

@@ -13,7 +13,7 @@ from indexer.write.mapping import Mapper
 
 # Redis answers no one while it commits. These keep a commit to some tens of milliseconds.
 MAX_EVENTS = 10_000
-MAX_TEXT_BYTES = 2 * 2**20
+MAX_TEXT_BYTES = 4 * 2**20
 
 
 class Span(NamedTuple):
@@ -42,8 +42,9 @@ class Batch:
 
     def append(self, change: Change) -> Change:
         self.changes.append(change)
-        body, text = len(change.body), len(change.text or b"")
-        self.size_bytes += body if body > text else text
+        text = change.text or b""
+        # Other scripts count double: indexed by character and by pair, they have far more terms a byte.
+        self.size_bytes += max(len(change.body), len(text) if text.isascii() else 2 * len(text))
         return change
 
     def reject(self, reject: Reject) -> None:

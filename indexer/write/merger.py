@@ -1,7 +1,6 @@
 """Merging one shard's segments. Any writer may merge; a claim in the store keeps two from the same work."""
 
 import secrets
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class Merger:
         self._source, self._shard = source, source.shard
         self._needed: dict[tuple[Entry, Entry], int] = {}
 
-    def step(self, choose: Callable[[Sequence[policy.Candidate]], range | None] = policy.choose) -> bool:
+    def step(self, choose: policy.Choose) -> bool:
         """Try one merge. Returns whether there may be more to do."""
         source, claimed = self._source, self._shard.release()
         try:

@@ -1,11 +1,12 @@
 """Which segments to merge. Only neighbours are merged, so each segment covers one range of sequence numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from indexer.segment.segment import MAX_DOCUMENTS
 
 FAN_IN = 8
+_BULK_FAN_IN, _BULK_DOCUMENTS = 32, 1_000
 _MAX_STREAM_ENTRIES = 4_000_000
 _MAX_KILLS = 60_000
 _MAX_WASTE = 0.2
@@ -37,10 +38,10 @@ class Candidate(NamedTuple):
         return self.weight_kept < (1 - _MAX_WASTE) * weight
 
 
-def choose(segments: Sequence[Candidate]) -> range | None:
+def choose(segments: Sequence[Candidate], fan_in: int = FAN_IN) -> range | None:
     """The places of the next merge's inputs, or None if the shard is in good shape.
 
-    A run is merged when it has FAN_IN segments and none outweighs the rest, so a document is rewritten a
+    A run is merged when it has `fan_in` segments and none outweighs the rest, so a document is rewritten a
     logarithmic number of times; or, once, when it can grow no further. A wasteful segment is rewritten alone.
     """
     weights = [segment.weight_kept for segment in segments]
@@ -58,7 +59,7 @@ def choose(segments: Sequence[Candidate]) -> range | None:
                 break
             total, heaviest = total + weights[end], max(heaviest, weights[end])
             end += 1
-            if end - start >= FAN_IN and 2 * heaviest <= total:
+            if end - start >= fan_in and 2 * heaviest <= total:
                 best = range(start, end)
         if best is not None:
             return best
@@ -66,3 +67,12 @@ def choose(segments: Sequence[Candidate]) -> range | None:
         if segment.wasteful and not segment.claimed:
             return range(place, place + 1)
     return None
+
+
+def choose_while_writing(segments: Sequence[Candidate]) -> range | None:
+    """During a bulk load, wait until a full segment can be made, so that each document is rewritten once."""
+    in_bulk = bool(segments) and segments[-1].documents >= _BULK_DOCUMENTS
+    return choose(segments, _BULK_FAN_IN if in_bulk else FAN_IN)
+
+
+Choose = Callable[[Sequence[Candidate]], range | None]

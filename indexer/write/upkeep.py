@@ -11,7 +11,7 @@ from indexer.errors import IndexerError, UnavailableError
 from indexer.mirror.mirror import Mirror
 from indexer.mirror.source import Source
 from indexer.store.shard import Shard, ShardGoneError, ShardSealedError
-from indexer.write import expiry
+from indexer.write import expiry, policy
 from indexer.write.draft import Tools
 from indexer.write.merger import Merger
 from indexer.write.writer import Writer
@@ -31,6 +31,11 @@ class Upkeep:
         self._cursors = [(b"0", b"0") for _ in shards]
         self._working, self._starting = threading.Lock(), threading.Lock()
         self._thread: threading.Thread | None = None
+        self._committed_at = 0.0
+
+    def committed(self) -> None:
+        self._committed_at = time.monotonic()
+        self.wake()
 
     def wake(self) -> None:
         """Start the thread if it is not running, and have it look for merges."""
@@ -49,12 +54,12 @@ class Upkeep:
             self._thread.join()
         return self._thread is not None
 
-    def merge(self, interruptible: bool = False) -> None:
+    def merge(self, choose: policy.Choose = policy.choose, interruptible: bool = False) -> None:
         """Merge until the policy is content, or what is left is claimed by others."""
         with self._working:
             busy = self.mergers
             while busy and not (interruptible and self._stopping.is_set()):
-                busy = [merger for merger in busy if merger.step()]
+                busy = [merger for merger in busy if merger.step(choose)]
 
     def settle(self) -> None:
         """Merge before closing. If the store is away or the index gone, the next writer will do it."""
@@ -83,7 +88,8 @@ class Upkeep:
                 if time.monotonic() >= sweep_at:
                     sweep_at = time.monotonic() + _SWEEP_EVERY_S
                     self.sweep()
-                self.merge(interruptible=True)
+                writing = time.monotonic() - self._committed_at < _SWEEP_EVERY_S / 2
+                self.merge(policy.choose_while_writing if writing else policy.choose, interruptible=True)
             except (UnavailableError, ShardGoneError, ShardSealedError) as error:
                 _log.debug("Background work waits: %r", error)  # the next write reports it
             except IndexerError as error:
