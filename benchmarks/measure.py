@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 _Input = TypeVar("_Input")
-PASSES = 3
+PASSES = 5
 
 
 @dataclass

@@ -23,6 +23,7 @@ services:
     image: redis:8
     restart: unless-stopped
     command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --save, "",
+              --aof-load-truncated, "no",  # see "A torn append-only file" in docs/failures.md
               --maxmemory, "${REDIS_MAXMEMORY:-2gb}", --maxmemory-policy, noeviction]
     volumes: ["redis:/data"]
     healthcheck:

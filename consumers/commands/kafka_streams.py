@@ -18,7 +18,7 @@ from consumers.files import BadRow, FileEvent
 from consumers.kafka import Consumer, WrongMappingError, metrics
 from consumers.kafka.consumer import NO_INDEX_LEFT
 from indexer.cli import EXIT_REJECTS, Call, output
-from indexer.cli.correction import _command, corrected_command
+from indexer.cli.correction import command_line, corrected_command
 from indexer.cli.views import summary
 from indexer.errors import IndexerError, UsageError
 from indexer.settings import ID_FROM_OFFSET, Settings
@@ -59,7 +59,7 @@ def better_command(call: Call, error: WrongMappingError) -> str | None:
     if "--id-field" in error.reason and (command is None or "--id-field" not in command):
         corrected = _with(corrected, {"id_fields": [ID_FROM_OFFSET]})
         command = corrected_command(corrected, error.rows, "")
-    return command or (None if corrected.args == call.args else _command(corrected, {}))
+    return command or (None if corrected.args == call.args else command_line(corrected, {}))
 
 
 def _with(call: Call, values: dict[str, Any]) -> Call:

@@ -35,7 +35,7 @@ def corrected_command(call: Call, records: Sequence[Mapping[str, Any]], error: s
             changes["--text-field"] = texts
     if not changes or (set(changes) == {"--id-field"} and "--id-field" not in error):
         return None
-    return _command(call, changes)
+    return command_line(call, changes)
 
 
 def _likely_id(values: Mapping[str, list[Any]], records: int) -> list[str]:
@@ -70,7 +70,7 @@ def _letters(text: str) -> int:
     return len("".join(filter(str.isalpha, text[:2_000])).encode())
 
 
-def _command(call: Call, changes: Mapping[str, list[str]]) -> str:
+def command_line(call: Call, changes: Mapping[str, list[str]]) -> str:
     words, flags = ["indexer", *call.command.name.split()], dict[str, list[Any]]()
     for option in (*call.command.options, *COMMON):
         value = getattr(call.args, option.attribute)
