@@ -18,6 +18,8 @@ from benchmarks.engines.opensearch import OpenSearch
 
 RATE = 2_000
 PROBE_EVERY = 50
+# OpenSearch refreshes once a second, so smaller bulks would only cost it work.
+_LINGER_S = 0.2
 
 
 def pace(kafka: str, topic: str, seconds: str) -> None:
@@ -56,13 +58,15 @@ def load(kafka: str, topics: str, port: str, index: str) -> None:
             print(total := total + len(bulk), flush=True)
 
     threading.Thread(target=send, daemon=True).start()
-    bulk: list[tuple[bytes, bytes | None]] = []
+    bulk, send_at = list[tuple[bytes, bytes | None]](), 0.0
     while True:
         polled = consumer.poll(20 if consumer.assignment() else 3000, BATCH - len(bulk))
         bulk += [(record.key, record.value) for records in polled.values() for record in records]
-        if len(bulk) >= BATCH or (bulk and bulks.empty()):
+        if not bulk:
+            send_at = time.monotonic() + _LINGER_S
+        elif len(bulk) >= BATCH or time.monotonic() >= send_at:
             bulks.put(bulk)
-            bulk = []
+            bulk, send_at = [], time.monotonic() + _LINGER_S
 
 
 if __name__ == "__main__":
