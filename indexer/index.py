@@ -140,7 +140,8 @@ class Index(Toolkit, Operations):
     def search(self, query: str = "", k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """The best `k` documents under the counters as they are now. `Request` describes the options."""
         request = Request(query, k, **options)
-        offsets = self._offsets_for(request)
+        if (offsets := self._offsets_for(request)) is not None:
+            request.began_at = None  # the answer must reflect offsets that were read just now
         result = self.handle.run(lambda generation: generation.searcher.search(request))
         result.offsets = offsets
         return result

@@ -102,6 +102,8 @@ class Mirror:
         self._lock = threading.Lock()
         self._unexpired: tuple[State, int, State] | None = None
         self.state = State(View([]), 0, 0, tuple(mirror.commit for mirror in self._mirrors))
+        self.confirmed = (-math.inf, self.state)
+        """When a search last asked the store, by `time.perf_counter`, and the state that the reply showed."""
         self.quiet = False
         """Whether the last read found nothing new, so that `state` is probably current."""
 

@@ -57,7 +57,7 @@ class _Page(NamedTuple):
 
 @helper
 def _worst(page: _Page, size: int) -> float:
-    return page.heap[hits.KEY] if size == page.k else _NO_BAR  # type: ignore[no-any-return]
+    return page.heap[hits.KEY] if size == page.k else _NO_BAR
 
 
 @helper

@@ -26,6 +26,7 @@ class SearchOptions(TypedDict, total=False):
     offsets: bool
     wait_for: Mapping[str, int] | None
     timeout_s: float
+    began_at: float | None
 
 
 @dataclass(slots=True)
@@ -52,6 +53,9 @@ class Request:
     wait_for: Mapping[str, int] | None = None
     """First wait until these records, as `{"topic/partition": offset}`, are indexed."""
     timeout_s: float = 10.0
+    began_at: float | None = None
+    """For a server with a queue: when the request arrived, by `time.perf_counter`. If the store has been asked
+    since, that reply already shows every commit acknowledged before the request, and is not asked for again."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.query, str):

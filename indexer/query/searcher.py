@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from time import perf_counter
 
 from indexer import scoring, times
 from indexer.analysis.analyzer import Analyzer
@@ -60,12 +61,15 @@ class Searcher:
 
     def search(self, request: Request) -> SearchResult:
         query, mirror = self._prepare(request), self._mirror
-        state, terms = mirror.state, query.plan.terms
+        asked_at, confirmed = mirror.confirmed
+        if request.began_at is not None and request.began_at < asked_at:
+            return self._detail(query, self._answer(query, mirror.unexpired(confirmed), None))
+        state, terms, asked_at = mirror.state, query.plan.terms, perf_counter()
         pending = mirror.ask(state, terms)
         # While Redis answers, rank by what the mirror counts. That stands only if Redis gives the same counters.
         guess = self._answer(query, state, None) if mirror.quiet else None
         stored, frequencies = mirror.answer(state, pending, terms)
-        current = mirror.unexpired(stored)
+        mirror.confirmed, current = (asked_at, stored), mirror.unexpired(stored)
         if current is not stored:
             return self._detail(query, self._answer(query, current, None))
         if guess is None or current is not state or not _agree(query, guess.counters.frequencies, frequencies):

@@ -37,7 +37,7 @@ class App:
             label = route.handler.__name__
             self._guard.check(dict(scope["headers"]), route.access)
             query = route.parse_query(scope["query_string"])
-            given = {"service": self._service, "name": name, "doc_id": doc_id, "query": query}
+            given = {"service": self._service, "name": name, "doc_id": doc_id, "query": query, "began_at": started}
             if route.handler in self._in_loop:
                 reply = await route.handler(*[given[each] for each in route.takes])
             elif _STREAMED.isdisjoint(route.takes):

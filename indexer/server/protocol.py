@@ -2,6 +2,7 @@
 
 import asyncio
 from http import HTTPStatus
+from typing import cast
 from urllib.parse import quote_from_bytes
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -12,6 +13,23 @@ from indexer.server.replies import HttpError, error_reply
 _HEAD_TOO_LARGE = f"A URL and its headers may have {HEAD_BYTES:,} bytes. Send a long query or text with POST."
 _HEADER_COST_BYTES = 32
 _ASCII = bytes(range(128))
+
+
+class _HeadWithBody:
+    """Stands for the transport of one answer, and sends its head with its body: one system call, one packet."""
+
+    __slots__ = ("_head", "_transport", "close", "is_closing")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.close, self.is_closing = transport, transport.close, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
 
 
 class LimitedProtocol(HttpToolsProtocol):
@@ -58,6 +76,8 @@ class LimitedProtocol(HttpToolsProtocol):
         if size > HEAD_BYTES:
             raise ValueError  # the parser stops, and `send_400_response` is called
         super().on_headers_complete()
+        if self.scope["method"] == "GET" and not self.expect_100_continue:  # so a body follows the first write
+            self.cycle.transport = cast(asyncio.Transport, _HeadWithBody(self.transport))
 
     def send_400_response(self, msg: str) -> None:
         if self._head_bytes > HEAD_BYTES:

@@ -4,6 +4,7 @@ Parameters are known by name:
 
     service   the worker's `Service`
     name      the index's name in the path; `index` is that index, opened
+    began_at  when the request arrived, by `time.perf_counter`
     doc_id    the rest of the path
     query     the query string, as the annotated model
     body      the JSON body, as the annotated model; `raw` is the body as bytes

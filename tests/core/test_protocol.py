@@ -3,6 +3,7 @@
 import os
 import random
 import threading
+import time
 
 import pytest
 
@@ -157,6 +158,18 @@ def test_a_plain_query_is_one_round_trip_and_writes_nothing(pair, client):
     del calls[1:]
     assert ids(index.search("two")) == ["b"]
     assert [(script.name, script.writes) for script in calls] == [("read", False)] * 2
+
+
+def test_a_waiting_request_shares_only_a_round_trip_that_began_after_it(pair):
+    reader, writer = pair
+    writer.upsert([put("a", "one")])
+    early, arrivals = time.perf_counter(), []
+    after(reader, "read", lambda: (writer.upsert([put("b", "one")]), arrivals.append(time.perf_counter())))
+    reader.search("one")
+    assert ids(reader.search("one", began_at=early)) == ["a"]
+    assert ids(reader.search("one", began_at=arrivals[0])) == ["a", "b"]
+    writer.delete(["a"])
+    assert ids(reader.search("one", began_at=early, offsets=True)) == ["b"]
 
 
 def test_scores_follow_the_stored_counters(pair, client):

@@ -58,7 +58,7 @@ class Options(Waiting):
     offsets: bool = False
     """Say which Kafka offsets the answer reflects."""
 
-    def options(self) -> SearchOptions:
+    def options(self, began_at: float | None = None) -> SearchOptions:
         return {
             "scoring": self.scoring,
             "plain": self.plain,
@@ -75,6 +75,7 @@ class Options(Waiting):
             "offsets": self.offsets,
             "wait_for": self.records() if self.wait_for else None,
             "timeout_s": self.timeout,
+            "began_at": began_at,
         }
 
 
@@ -121,15 +122,15 @@ def check_batch(calls: int, k: int) -> None:
 
 
 @routes.add("GET", f"{INDEX}/search")
-def search(index: Index, query: Search) -> SearchResult:
+def search(index: Index, query: Search, began_at: float) -> SearchResult:
     """The best documents under the counters as they are now."""
-    return index.search(query.q, query.k, **query.options())
+    return index.search(query.q, query.k, **query.options(began_at))
 
 
 @routes.add("POST", f"{INDEX}/search")
-def search_by_body(index: Index, body: Search) -> SearchResult:
+def search_by_body(index: Index, body: Search, began_at: float) -> SearchResult:
     """The same search, for a query too long for a URL."""
-    return search(index, body)
+    return search(index, body, began_at)
 
 
 @routes.add("POST", f"{INDEX}/searches", lane="batches")
