@@ -57,6 +57,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, _revoked: object) -> None:
         self.joined = self.placed = False
+        # A join that new metadata caused, and that completes between two polls, is otherwise neither used nor
+        # repeated: kafka-python sees that its metadata is current again, and the member stays without partitions.
+        self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
         for key in assigned:

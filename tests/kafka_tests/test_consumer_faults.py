@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from kafka import TopicPartition
+from kafka.coordinator.consumer import ConsumerCoordinator
 
 from consumers.formats import TruncateError
 from consumers.kafka import Cluster, Connection, LogMismatchError, WrongMappingError, move_offsets
@@ -228,3 +229,20 @@ def test_one_topic_that_fits_does_not_excuse_another(rig, make_topic):
     with pytest.raises(WrongMappingError, match=other):
         rig.consume(topics=[rig.topic, other])
     assert not rig.index.exists() or not rig.index.rejects()
+
+
+def test_a_new_partition_is_read_though_its_join_completes_between_two_polls(rig, kafka_admin, monkeypatch):
+    join = ConsumerCoordinator.ensure_active_group
+
+    def time_out_once(coordinator, timeout_ms):
+        monkeypatch.setattr(ConsumerCoordinator, "ensure_active_group", join)
+        joined = join(coordinator, timeout_ms=1)
+        wait_until(lambda: joined or coordinator._join_task.is_done, "the join to complete")
+        return joined
+
+    with rig.running():
+        rig.send(*teas(1))
+        rig.reach(0)
+        monkeypatch.setattr(ConsumerCoordinator, "ensure_active_group", time_out_once)
+        kafka_admin.create_partitions({rig.topic: 2})
+        wait_until(lambda: len(rig.index.positions()) == 2, "the new partition to be taken", 20)
