@@ -3,7 +3,7 @@
 kafka-python still fetches, checks checksums, drops aborted transactions and keeps positions. It is only shown
 each batch as a single record, at the batch's last offset, whose value holds the batch.
 
-This is the one module that uses private names of kafka-python, and the reason that its minor version is pinned.
+This module and `member` use private names of kafka-python, which is why its minor version is pinned.
 """
 
 from __future__ import annotations
