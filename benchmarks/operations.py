@@ -1,8 +1,11 @@
 """Everything else that users call, on a small index and on the full corpus."""
 
 import csv
+import os
 import random
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -11,8 +14,10 @@ from benchmarks import queries, similar_recall
 from benchmarks.corpus import Document
 from benchmarks.engines import load
 from benchmarks.engines.ours import Ours
-from benchmarks.lab import US, Lab, run
+from benchmarks.lab import US, Lab, longest_call_ms, run
 from benchmarks.measure import mean_us, seconds
+from deploy.servers import RedisServer
+from deploy.servers.process import HOST
 from indexer import Index
 
 _START_MS = 1_798_848_000_000
@@ -87,6 +92,23 @@ def _after_a_merge(lab: Lab, ours: Ours, documents: list[Document]) -> None:
     lab.record("First search after a large merge", "ms", seconds(partial(ours.search, "kernel")) * 1000)
 
 
+def _stalls(lab: Lab, index: Index, server: RedisServer) -> None:
+    """How long Redis answers no one while a generation is replaced, and while a cluster moves a shard."""
+    longest_call_ms(server)
+    index.rebuild()
+    lab.record("Longest Redis call during a rebuild and its drop", "ms", longest_call_ms(server))
+    with RedisServer() as other:
+        key = index.handle.current().shards[0].key["docs"].decode()
+        move = partial(server.call, "MIGRATE", HOST, other.port, key, 0, 60_000, "COPY")
+        lab.record("Migrating the `docs` hash of 479,136 passages", "s", seconds(move))
+
+
+def _compile_s(lab: Lab) -> float:
+    code = "from indexer.native.jit import load_kernels; load_kernels()"
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(lab.folder / lab.name())}
+    return seconds(partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True))
+
+
 def operations(lab: Lab) -> None:
     for documents, full in ((lab.passages[:5_000], False), (lab.passages, True)):
         size, step = f"{len(documents):,} passages", _SPAN_MS / len(documents)
@@ -100,6 +122,7 @@ def operations(lab: Lab) -> None:
                 lab.record("Recall at 10 of `similar`", "%", 100 * similar_recall.similar_recall(ours.index).recall)
                 _after_a_merge(lab, ours, documents)
                 load(ours, documents[:20_000])
+                _stalls(lab, ours.index, server)
             _single_writes(lab, size, ours.index, documents)
             _bulk(lab, size, ours.index, server.url, documents)
         embedded = Ours(str(lab.folder / lab.name()), "bench")
@@ -113,4 +136,5 @@ def operations(lab: Lab) -> None:
                 f"Embedded store: search `three`, {size}", "ms", _each_ms(embedded.search, queries.drawn(documents, 3))
             )
             _single_writes(lab, f"embedded, {size}", embedded.index, documents)
+    lab.record("Compiling every kernel of the index", "s", _compile_s(lab), 20)
     lab.record("`indexer --help`", "s", min(seconds(partial(run, "", "--help")) for _ in range(3)), 0.3)
