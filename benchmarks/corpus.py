@@ -110,12 +110,12 @@ def tenfold() -> Iterator[list[Document]]:
         yield _numbered(rng.sample(varied, len(varied)), copy * len(texts))
 
 
-def changes(documents: list[Document], count: int) -> list[Document]:
+def changes(documents: list[Document], count: int, turn: int = 0) -> list[Document]:
     """A stream over loaded documents: 50% updates, 10% deletes, 40% new ones."""
-    rng, events = random.Random(1), list[Document]()
+    rng, events = random.Random(1 + turn), list[Document]()
     for number in range(count):
         kind, old_id, text = rng.random(), rng.choice(documents)["id"], rng.choice(documents)["text"]
-        doc_id = old_id if kind < 0.6 else str(len(documents) + number)
+        doc_id = old_id if kind < 0.6 else str(len(documents) + turn * count + number)
         events.append({"id": doc_id, "op": "delete"} if kind < 0.1 else {"id": doc_id, "text": text})
     return events
 

@@ -1,5 +1,6 @@
 """Writing and searching from Python, beside Tantivy, bm25s and OpenSearch."""
 
+import gc
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,10 @@ def _write(lab: Lab, engines: _Engines, events: list[Document]) -> dict[str, flo
     return {name: len(events) / elapsed for name, elapsed in times.items()}
 
 
+def _best(rates: list[dict[str, float]]) -> dict[str, float]:
+    return {engine: max(each[engine] for each in rates) for engine in rates[0]}
+
+
 @contextmanager
 def _loaded(lab: Lab, name: str, documents: list[Document], chinese: bool = False) -> Iterator[_Engines]:
     """Load fresh engines twice, record each one's better rate, and yield the second set."""
@@ -55,7 +60,7 @@ def _loaded(lab: Lab, name: str, documents: list[Document], chinese: bool = Fals
             engines = _Engines(ours, server, lab.tantivy(chinese), opensearch)
             rates.append(_write(lab, engines, documents))
             if last:
-                best = {engine: max(each[engine] for each in rates) for engine in rates[0]}
+                best = _best(rates)
                 lab.record(f"Upsert {name} in one call", "documents/s", {**best, US: max(in_one_call)}, 1.2, 2)
                 lab.record(f"Upsert {name}, 5,000 a call", "documents/s", best, 1.2, 2)
                 lab.record(f"Longest Redis call while upserting {name}", "ms", longest_call_ms(server))
@@ -75,6 +80,7 @@ def _search(
     """`variants` are scoring, k, floor and target."""
     (ours, tantivy), bm25s, exhaustive = engines, Bm25s(), Exhaustive(engines[0].index, documents)
     load(bm25s, documents)
+    gc.freeze()  # or each collection would scan the other engines' objects
     for scoring, k, floor, target in variants:
         for kind, texts in sets.items():
             calls = {
@@ -121,7 +127,7 @@ def passages(lab: Lab) -> None:
                 lab.record(f"Search passages, `{kind}`", "µs", mean_us(pair, texts), 1, 2)
         if texts := queries.logged("intersection"):
             _without_waiting(lab, "passages, `intersection`", engines, texts)
-        rates = _write(lab, engines, corpus.changes(documents, _CHANGES))
+        rates = _best([_write(lab, engines, corpus.changes(documents, _CHANGES, turn)) for turn in range(2)])
         lab.record("Stream of 50% updates and 10% deletes", "events/s", rates, 1, 2)
         lab.record("Search `three` after that stream", "µs", mean_us(pair, queries.drawn(documents, 3)))
 

@@ -20,7 +20,8 @@ OUTPUT_BYTES_PER_BYTE = 5
 _FIRST_MARKER, _LABEL, _END = TEXT[0], LABEL[0], END_OF_DOCUMENT[0]
 _LABEL_PREFIX = LABEL_PREFIX[0]
 _POINT_MASK = (1 << CLASS_SHIFT) - 1
-_APOSTROPHE, _DOT, _PLUS, _SHARP = b"'.+#"
+_APOSTROPHE, _DOT, _PLUS, _SHARP, _A = b"'.+#a"
+_CASE_BIT = 0x20
 
 
 @helper
@@ -55,6 +56,9 @@ def _copy_word(text: Pointer, at: int, table: Pointer, out: Pointer, size: int) 
     """Copy the word at `at`. Returns where it ends in the text and in the output."""
     start, previous = at, SEPARATOR
     while True:
+        while (text[at] | _CASE_BIT) - _A & 0xFF < 26:  # the commonest case, without the table
+            out[size] = text[at] | _CASE_BIT
+            at, size, previous = at + 1, size + 1, LETTER
         kind, point, after = _read(text, at, table)
         if kind != LETTER and kind != DIGIT:
             joins = (point == _APOSTROPHE and previous == LETTER) or (point == _DOT and previous == DIGIT)

@@ -24,6 +24,8 @@ from indexer.native.memory import (
 )
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# A table for this many strings fits the processor's cache, and few batches have more distinct terms.
+_FIRST_GUESS = 2**17 - 1
 _HALF = np.uint64(32)
 # Random, so that no producer can prepare words that all collide.
 SEED = secrets.randbits(62)
@@ -65,14 +67,18 @@ class Strings:
 
     def distinct(self) -> tuple[Strings, U32]:
         """The distinct strings in order of first appearance, and each string's index among them."""
-        numbers, firsts, _ = self.number()
-        return self.take(firsts), numbers
+        distinct, numbers, _ = self.number(min(len(self), _FIRST_GUESS))
+        return Strings(distinct.data.copy(), distinct.starts.copy()), numbers
 
-    def number(self) -> tuple[U32, I64, U32]:
-        """Each string's number, each number's first string, and the hash table that `find` searches."""
-        table = np.zeros(2 << len(self).bit_length(), np.uint32)
-        numbers, firsts = np.empty(len(self), np.uint32), np.empty(len(self), np.int64)
-        return numbers, firsts[: _number(self.data, self.starts, SEED, table, numbers, firsts)], table
+    def number(self, expected: int) -> tuple[Strings, U32, U32]:
+        """As `distinct`, with the hash table that `find` searches. It grows if more than `expected` are distinct."""
+        data, starts = np.empty(len(self.data), np.uint8), np.empty(len(self) + 1, np.int64)
+        numbers, slots = np.empty(len(self), np.uint32), 2 << expected.bit_length()
+        while True:
+            table = np.zeros(slots, np.uint32)
+            if (count := _number(self.data, self.starts, SEED, table, numbers, data, starts)) >= 0:
+                return Strings(data[: starts[count]], starts[: count + 1]), numbers, table
+            slots *= 8
 
 
 def starts_of(sizes: NDArray[Any]) -> I64:
@@ -150,15 +156,19 @@ def find(at: int, size: int, hashed: int, table: Pointer, slots: int, data: int,
 
 
 @kernel
-def _number(data: U8, starts: I64, seed: int, table: OutU32, numbers: OutU32, firsts: OutI64) -> int:
+def _number(data: U8, starts: I64, seed: int, table: OutU32, numbers: OutU32, out: OutU8, out_starts: OutI64) -> int:
+    """Copy each new string to `out`, where lookups stay in the cache. Returns their count, or -1 if `table` fills."""
     slots, numbered, bounds = u32_at(address(table)), u32_at(address(numbers)), i64_at(address(starts))
-    count = 0
+    ends, count = i64_at(address(out_starts)), 0
+    ends[0] = 0
     for i in range(len(numbers)):
         at, size = address(data) + bounds[i], bounds[i + 1] - bounds[i]
-        slot = find(at, size, hash_bytes(at, size, seed), slots, len(table), address(data), bounds)
-        if slots[slot]:
-            numbered[i] = numbered[slots[slot] - 1]
-        else:
-            slots[slot], numbered[i], firsts[count] = i + 1, count, i
-            count += 1
+        slot = find(at, size, hash_bytes(at, size, seed), slots, len(table), address(out), ends)
+        if not slots[slot]:
+            if 2 * count >= len(table):
+                return -1
+            for byte in range(size):
+                u8_at(address(out) + ends[count])[byte] = u8_at(at)[byte]
+            slots[slot], ends[count + 1], count = count + 1, ends[count] + size, count + 1
+        numbered[i] = slots[slot] - 1
     return count

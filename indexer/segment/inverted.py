@@ -111,7 +111,7 @@ class Inverted:
         return cls(
             {
                 "seed": np.array([SEED]),
-                "table": terms.number()[2],
+                "table": terms.number(len(terms))[2],
                 "terms": terms.data,
                 "term_starts": terms.starts,
                 "heads": heads,

@@ -49,7 +49,7 @@ class Indexes:
         with self._lock:
             index = self._open.setdefault(name, index)
             # An index closes itself once the last request that uses it lets go, which must not be under the lock.
-            evicted = [self._open.popitem(last=False) for _ in range(len(self._open) - OPEN_INDEXES)]
+            evicted = self._open.popitem(last=False) if len(self._open) > OPEN_INDEXES else None
         del evicted
         return index
 

@@ -55,7 +55,7 @@ def optional_parts(time_ms: int | None, origin: Origin | None, version: int | No
 class Record:
     """A live document, or the memory of a deleted one."""
 
-    __slots__ = ("body", "checksum", "flags", "origin", "raw", "time_ms", "version", "written_ms")
+    __slots__ = ("body", "checksum", "flags", "live", "origin", "raw", "time_ms", "version", "written_ms")
 
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
@@ -65,6 +65,7 @@ class Record:
         try:
             _, _, self.checksum, flags, self.written_ms = HEADER.unpack_from(raw, BASE_BYTES)
             self.flags: int = flags
+            self.live = not flags & TOMBSTONE
             self.time_ms: int = self.written_ms
             if flags & _HAS_TIME:
                 (self.time_ms,), at = _TIME.unpack_from(raw, at), at + _TIME.size
@@ -80,10 +81,6 @@ class Record:
     def is_live(raw: bytes) -> bool:
         """Without reading the rest of the record."""
         return not raw[_FLAGS_AT] & TOMBSTONE
-
-    @property
-    def live(self) -> bool:
-        return not self.flags & TOMBSTONE
 
     @property
     def stamp(self) -> bytes:

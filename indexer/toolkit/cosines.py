@@ -92,7 +92,7 @@ def _all_frequencies(view: View) -> list[I64]:
     for part, terms in zip(view.parts, dictionaries, strict=True):
         every, has_dead = np.arange(len(terms)), part.live_count < len(part.inverted)
         local.append(View([part]).count_terms([every])[1] if has_dead else part.inverted.frequencies(every))
-    numbers = Strings.concatenate(dictionaries).number()[0]
+    numbers = Strings.concatenate(dictionaries).distinct()[1]
     totals = np.bincount(numbers, np.concatenate(local)).astype(np.int64)
     return np.split(totals[numbers], starts_of(np.array([len(terms) for terms in dictionaries]))[1:-1])
 

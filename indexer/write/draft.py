@@ -63,12 +63,12 @@ class Draft:
         if len(upserts) < len(final):
             self._plan_deletes(commit, [c for c in final.values() if c.text is None], stored, remember_deletes)
         replaced = {doc_id: record for doc_id, record in stored.items() if doc_id in final}
-        for doc_id, record in replaced.items():
-            if not record.live:
-                commit.edits.setdefault("tombstones", {}).setdefault(doc_id, None)
+        killed = {doc_id: record for doc_id, record in replaced.items() if record.live}
+        for doc_id in replaced.keys() - killed.keys() if len(killed) < len(replaced) else ():
+            commit.edits.setdefault("tombstones", {}).setdefault(doc_id, None)
         ids = commit.written_ids + commit.removed_ids
         commit.stamps = b"".join([stored[i].stamp if i in stored else records.NO_STAMP for i in ids])
-        self._plan_segment(commit, {doc_id: record for doc_id, record in replaced.items() if record.live})
+        self._plan_segment(commit, killed)
         return commit, result
 
     def _fold(self, changes: list[Change], stored: dict[bytes, Record]) -> tuple[dict[bytes, Change], WriteResult]:

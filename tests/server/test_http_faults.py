@@ -117,8 +117,12 @@ def test_open_indexes_and_metric_labels_stay_bounded(api, monkeypatch):
         assert api.ok("GET", f"/v1/indexes/many-{i}/search?q=quick")["documents"] == 1
         assert api.get(f"/v1/indexes/many-absent-{i}/search").status_code == 404
         assert api.get(f"/many-absent-{i}").status_code == 404
-    gc.collect()
-    assert sum(type(each) is Index and each.name.startswith("many-") for each in gc.get_objects()) == 3
+
+    def still_open():
+        gc.collect()
+        return sum(type(each) is Index and each.name.startswith("many-") for each in gc.get_objects())
+
+    wait_until(lambda: still_open() == 3, "the thread that warms up, or one that answered, to let go", 20)
     assert api.ok("GET", "/v1/indexes/many-0/stats")["documents"] == 1
     metrics = api.get("/metrics").text
     assert 'indexer_http_request_seconds_count{route="search",status="404"} 10.0' in metrics
