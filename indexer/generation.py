@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from indexer import times
 from indexer.store.catalog import Catalog, Definition, refuse_eviction
-from indexer.store.counters import TERMS_PER_CALL, Counters, frequencies_in, receive, totals_in
+from indexer.store.counters import TERMS_PER_CALL, Counters, checked, frequencies_in, totals_in
 from indexer.store.link import Link
 from indexer.store.positions import Partition, Position
 from indexer.store.records import Record
@@ -117,13 +117,15 @@ class Generation:
     def counters(self, terms: Sequence[bytes] = ()) -> Counters:
         """N, total length and df. No segment is loaded, unless documents expire or the terms are very many."""
         if self.settings.retain is not None or len(terms) > TERMS_PER_CALL:
-            state, frequencies = self.mirror.snapshot(terms)
-            return Counters(state.documents, state.tokens, frequencies)
+            state = self.mirror.snapshot()
+            return Counters(state.documents, state.tokens, state.view.locate(terms)[1].tolist())
         return self.stored_counters(terms)
 
     def stored_counters(self, terms: Sequence[bytes] = ()) -> Counters:
         """The counters as the store has them, with any documents that have expired and await a sweep."""
-        replies = receive([shard.read(b"", b"", terms) for shard in self.shards], self._require_current)
+        replies = checked(
+            [each() for each in [shard.read(b"", b"", terms) for shard in self.shards]], self._require_current
+        )
         return Counters(*totals_in(replies), frequencies_in(replies))
 
     def positions(self) -> dict[Partition, Position]:

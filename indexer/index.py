@@ -13,7 +13,7 @@ from indexer.generation import Generation
 from indexer.handle import Handle
 from indexer.query.request import Request, SearchOptions
 from indexer.results import SearchResult, Stats, TermStats, WriteResult
-from indexer.scoring import formulas
+from indexer.scoring import formulas, idf
 from indexer.settings import Settings
 from indexer.store.catalog import Catalog
 from indexer.store.link import Target, connect
@@ -171,7 +171,7 @@ class Index(Toolkit, Operations):
                 spellings = {found[0]: text} if len(found) == 1 else generation.analyzer.spellings(text)
                 asked.update({spellings.get(term) or term.decode(): term for term in found})
             documents, tokens, frequencies = generation.counters(list(asked.values()))
-            answers = [TermStats(df, formulas(name)[1](documents, df)) for df in frequencies]
+            answers = [TermStats(df, idf(formulas(name).rarity, documents, df)) for df in frequencies]
             return Stats(documents, tokens, name, dict(zip(asked, answers, strict=True)))
 
         if scoring is not None:

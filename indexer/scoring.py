@@ -1,44 +1,51 @@
 """The scorings. A score is the sum of TF × IDF over the terms of the query."""
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 from indexer.errors import UsageError
 
 LINEAR, SQUARE_ROOT, SATURATING = range(3)
+PLAIN, SMOOTH, PROBABILISTIC = range(3)
 K1, B = 1.2, 0.75
 
 
-def _plain_idf(documents: int, df: int) -> float:
-    return math.log10(documents / (df or 1)) if documents else 0.0
+class Formulas(NamedTuple):
+    shape: int
+    """Chooses the formula of `tf`."""
+    rarity: int
+    """Chooses the formula of `idf`."""
 
 
-def _smooth_idf(documents: int, df: int) -> float:
-    return max(0.0, math.log10(documents / (1 + df))) if documents else 0.0
-
-
-def _bm25_idf(documents: int, df: int) -> float:
-    return math.log(1 + (documents - df + 0.5) / (df + 0.5)) if documents else 0.0
-
-
-SCORINGS: dict[str, tuple[int, Callable[[int, int], float]]] = {
-    "tfidf": (LINEAR, _plain_idf),
-    "tfidf-smooth": (LINEAR, _smooth_idf),
-    "tfidf-sqrt": (SQUARE_ROOT, _plain_idf),
-    "bm25": (SATURATING, _bm25_idf),
+SCORINGS = {
+    "tfidf": Formulas(LINEAR, PLAIN),
+    "tfidf-smooth": Formulas(LINEAR, SMOOTH),
+    "tfidf-sqrt": Formulas(SQUARE_ROOT, PLAIN),
+    "bm25": Formulas(SATURATING, PROBABILISTIC),
 }
 
 
-def formulas(scoring: str) -> tuple[int, Callable[[int, int], float]]:
-    """The shape of a scoring's TF, and its IDF as a function of N and df."""
+def formulas(scoring: str) -> Formulas:
     try:
         return SCORINGS[scoring]
     except KeyError:
         raise UsageError(f"Unknown scoring {scoring!r}. Choose from {', '.join(SCORINGS)}.") from None
 
 
+# Kernels compile the same three functions that Python calls.
+
+
+def idf(rarity: int, documents: int, df: int) -> float:
+    if not documents:
+        return 0.0
+    if rarity == PLAIN:
+        return math.log10(documents / max(df, 1))
+    if rarity == SMOOTH:
+        return max(0.0, math.log10(documents / (1 + df)))
+    return math.log(1 + (documents - df + 0.5) / (df + 0.5))
+
+
 def tf(shape: int, n: int, length: int, average_length: float) -> float:
-    """Kernels compile this same function."""
     if shape == LINEAR:
         return n / length
     if shape == SQUARE_ROOT:

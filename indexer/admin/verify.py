@@ -58,7 +58,7 @@ class _Verifier:
                 changed += self._compare(part, some)
                 on_progress(done := done + len(some), view.documents)
         if changed:  # each must have been killed since, and so be gone from a later view
-            later = {pair for part in self._generation.mirror.stored()[0].view.parts for pair in _named(part)}
+            later = {pair for part in self._generation.mirror.stored().view.parts for pair in _named(part)}
             for doc_id, _ in later.intersection(changed):
                 self._report("record", f"Document {doc_id.decode()!r} is in a segment, but its record is not.")
 
@@ -97,18 +97,18 @@ class _Verifier:
         listed, live = [term for term in terms if b"\0" not in term], 0
         for start in range(0, len(listed), TERMS_PER_CALL):
             some = listed[start : start + TERMS_PER_CALL]
-            state, stored = mirror.stored(some)
-            for term, df, counted in zip(some, stored, state.view.locate(some)[1], strict=True):
+            state, stored = mirror.stored_with_counters(some)
+            for term, df, counted in zip(some, stored, state.view.locate(some)[1].tolist(), strict=True):
                 live += counted > 0
                 if df != counted:
                     self._report("df", f"The df of {_shown(term)} is {df:,}, and {counted:,} documents hold it.")
         return live
 
     def totals(self) -> None:
-        state = self._generation.mirror.stored()[0]
+        state = self._generation.mirror.stored()
         counters, length = self._generation.stored_counters(), state.view.total_length()
         # The mirror reads the total only when the token moves; if it has not, the total must not have either.
-        if length != state.tokens or (length != counters.tokens and self._generation.mirror.stored()[0] is state):
+        if length != state.tokens or (length != counters.tokens and self._generation.mirror.stored() is state):
             self._report("total", f"The total length is {counters.tokens:,}, and the documents have {length:,}.")
 
 
@@ -133,7 +133,7 @@ def verify(generation: Generation, on_progress: Progress) -> Verification:
     try:
         for number, shard in enumerate(generation.shards):
             verifier.shard(number, shard)
-        view = generation.mirror.stored()[0].view
+        view = generation.mirror.stored().view
         verifier.documents(view, on_progress)
         verifier.totals()
         documents, terms = view.documents, verifier.counters(view)

@@ -19,7 +19,7 @@ from indexer.analysis.tokenizer import (
 )
 from indexer.analysis.tokens import Tokens
 from indexer.errors import LimitError, UsageError
-from indexer.native.jit import I64
+from indexer.native.jit import I64, U8
 from indexer.native.strings import Strings, starts_of
 
 # Part of the stored format: an index names this list and does not hold a copy.
@@ -28,7 +28,7 @@ ENGLISH_STOP_WORDS = (
     "she so than that the their them then there these they this those to was we were which will with you your"
 )
 _FIELD_BOUNDARY = LABEL + TEXT
-_NO_SPANS = np.empty(0, np.int64)
+_UNWANTED = np.empty(0, np.int64)
 
 
 class Span(NamedTuple):
@@ -82,7 +82,7 @@ class Analyzer:
         """Terms before stop words and stemming."""
         if len(text) > limits.DOCUMENT_BYTES:
             raise LimitError(f"A text may have {limits.DOCUMENT_BYTES:,} characters. Split it.")
-        return self._tokenize(prepare(text) + END_OF_DOCUMENT, 1, as_query)[0].tolist()
+        return self._terms_of(prepare(text), as_query)
 
     def terms(self, text: str, as_query: bool = False) -> list[bytes]:
         return self.rewrite(self.raw_terms(text, as_query))
@@ -95,7 +95,7 @@ class Analyzer:
         """The indexed terms of a text, each with its place in the text as written."""
         source, origins, ends = _prepare_with_origins(text)
         spans = np.empty(2 * len(source) + 2, np.int64)
-        terms = self._tokenize(source + END_OF_DOCUMENT, 1, False, spans)[0].tolist()
+        terms = self._terms_of(source, False, spans)
         firsts, lasts = origins[spans[: 2 * len(terms) : 2]], ends[spans[1 : 2 * len(terms) : 2] - 1]
         found = zip(self._stems(terms), firsts.tolist(), lasts.tolist(), strict=True)
         return [Span(term.decode(), start, end) for term, start, end in found if term]
@@ -111,21 +111,21 @@ class Analyzer:
 
     def analyze(self, documents: Sequence[bytes]) -> Tokens:
         """Analyze what `prepare` or `prepare_document` returned for each document, in one pass."""
-        occurrences, table = self._tokenize(END_OF_DOCUMENT.join([*documents, b""]), len(documents), False)
-        terms, stream = occurrences.distinct()
+        source = END_OF_DOCUMENT.join([*documents, b""])
+        starts, table = np.empty(len(source) + 1, np.int64), np.empty(2 * len(documents), np.int64)
+        data = self._tokenize(source, False, starts, table, _UNWANTED)
+        terms, stream = Strings(data, starts[: (table[-2] if documents else 0) + 1]).distinct()
         tokens = Tokens(terms, stream, np.concatenate(([0], table[::2])), table[1::2].copy())
         return self._rewrite_all(tokens) if self._rewrites else tokens
 
-    def _tokenize(self, source: bytes, documents: int, as_query: bool, spans: I64 = _NO_SPANS) -> tuple[Strings, I64]:
-        text = np.frombuffer(source, np.uint8)
-        data, starts = (
-            np.empty(OUTPUT_BYTES_PER_BYTE * len(text), np.uint8),
-            np.empty(len(text) + 1, np.int64),
-        )
-        table = np.empty(2 * documents, np.int64)
-        while (count := tokenize(text, self._characters.entries, as_query, data, starts, table, spans)) < 0:
+    def _terms_of(self, text: bytes, as_query: bool, spans: I64 = _UNWANTED) -> list[bytes]:
+        return self._tokenize(text + END_OF_DOCUMENT, as_query, _UNWANTED, _UNWANTED, spans).tobytes().split(b"\0")[:-1]
+
+    def _tokenize(self, source: bytes, as_query: bool, starts: I64, table: I64, spans: I64) -> U8:
+        text, data = np.frombuffer(source, np.uint8), np.empty(OUTPUT_BYTES_PER_BYTE * len(source), np.uint8)
+        while (size := tokenize(text, self._characters.entries, as_query, data, starts, table, spans)) < 0:
             self._characters.learn(source)
-        return Strings(data[: starts[count]], starts[: count + 1]), table
+        return data[:size]
 
     def _stems(self, terms: list[bytes]) -> list[bytes]:
         """Each term's stem, or nothing for a stop word."""

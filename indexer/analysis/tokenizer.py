@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from indexer.analysis.characters import CLASS_SHIFT, DIGIT, LETTER, SEPARATOR, UNKNOWN, UNSPACED
 from indexer.native.jit import U8, U32, OutI64, OutU8, helper, kernel
-from indexer.native.memory import Pointer, address, i64_at, u8_at, u32_at
+from indexer.native.memory import Pointer, address, u8_at, u32_at
 
 # Markers in the input. UTF-8 never holds these bytes, so no text can imitate them.
 END_OF_DOCUMENT = b"\xff"
@@ -75,9 +75,10 @@ def _copy_word(text: Pointer, at: int, table: Pointer, out: Pointer, size: int) 
 
 
 @helper
-def _close(out: Pointer, size: int, count: int, starts: Pointer, spans: OutI64, begin: int, end: int) -> int:
+def _close(out: Pointer, size: int, count: int, starts: OutI64, spans: OutI64, begin: int, end: int) -> int:
     out[size] = 0
-    starts[count + 1] = size + 1
+    if len(starts):
+        starts[count + 1] = size + 1
     if len(spans):
         spans[2 * count], spans[2 * count + 1] = begin, end
     return size + 1
@@ -89,20 +90,22 @@ def tokenize(
     characters: U32,
     as_query: bool,
     terms: OutU8,
-    term_starts: OutI64,
+    starts: OutI64,
     documents: OutI64,
     spans: OutI64,
 ) -> int:
-    """Return the number of terms written, or -1 if `characters` lacks one of the text's.
+    """Return the bytes of the terms written, or -1 if `characters` lacks one of the text's.
 
     `source` is valid UTF-8 apart from markers, and ends with END_OF_DOCUMENT. `terms` has room for
-    OUTPUT_BYTES_PER_BYTE bytes a source byte, `term_starts` for one entry a byte, and `spans`, unless empty,
-    for two: where each term begins and ends in `source`. `documents` gets two entries a document: the
-    number of terms up to its end, and its length.
+    OUTPUT_BYTES_PER_BYTE bytes a source byte. Each other output may be empty, and is then left out. `starts` has
+    room for one entry a byte, and `spans` for two: where each term begins and ends in `source`. `documents` gets
+    two entries a document: the number of terms up to its end, and its length.
     """
     text, table = u8_at(address(source)), u32_at(address(characters))
-    out, starts = u8_at(address(terms)), i64_at(address(term_starts))
-    at = size = count = length = document = starts[0] = 0
+    out, at = u8_at(address(terms)), 0
+    size = count = length = document = 0
+    if len(starts):
+        starts[0] = 0
     run_end = -1
     while at < len(source):
         kind, point, after = _read(text, at, table)
@@ -122,7 +125,7 @@ def tokenize(
             length, run_end = length + 1, after
         elif kind == UNKNOWN:
             return -1
-        elif text[at] == _END:
+        elif text[at] == _END and len(documents):
             documents[2 * document], documents[2 * document + 1] = count, length
             document, length = document + 1, 0
         elif text[at] == _LABEL:
@@ -133,4 +136,4 @@ def tokenize(
             size = _close(out, size, count, starts, spans, at, after)
             count += 1
         at = after
-    return count
+    return size

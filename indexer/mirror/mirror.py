@@ -14,7 +14,7 @@ from indexer.mirror.source import NO_TOKEN, SegmentGoneError, Source
 from indexer.mirror.view import Part, View
 from indexer.segment.inverted import Inverted
 from indexer.store.catalog import Definition
-from indexer.store.counters import TERMS_PER_CALL, frequencies_in, receive, totals_in
+from indexer.store.counters import UNCHANGED, checked, frequencies_in, totals_in
 from indexer.store.link import Pending
 from indexer.store.manifest import Entry
 from indexer.store.shard import Shard
@@ -25,12 +25,24 @@ _MAX_RESTARTS = 200
 _EXPIRY_STEP_MS = 250
 
 
+class _Commit(NamedTuple):
+    """Where a shard stood."""
+
+    token: bytes
+    version: bytes
+    documents: int = 0
+    tokens: int = 0
+
+    def as_reply(self) -> list[Any]:
+        """What UNCHANGED is short for."""
+        return [[self.token, self.documents, self.tokens, None], []]
+
+
 class State(NamedTuple):
     view: View
     documents: int
     tokens: int
-    commits: tuple[tuple[bytes, bytes], ...]
-    """Each shard's token and manifest version."""
+    commits: tuple[_Commit, ...]
 
 
 class _ShardMirror:
@@ -40,10 +52,10 @@ class _ShardMirror:
         self._loaded: dict[bytes, Inverted] = {}
         self._entries: set[Entry] = set()
         self.parts: dict[Entry, Part] = {}
-        self.commit = (NO_TOKEN, self._source.version)
+        self.commit = _Commit(NO_TOKEN, self._source.version)
 
     def update(self, reply: list[Any]) -> None:
-        source, (token, documents, *_) = self._source, reply[0]
+        source, (token, documents, tokens, *_) = self._source, reply[0]
         source.accept(reply)
         stored = [entry for entry in source.entries if entry.summary.documents]
         before, names = set(self._loaded), {entry.name for entry in stored}
@@ -59,9 +71,10 @@ class _ShardMirror:
             if sum(part.live_count for part in parts.values()) != int(documents):
                 raise DamagedIndexError("The segments disagree with the counters. Run `indexer rebuild`.")
         retired = [name for name in before - names if _is_large(self._loaded.pop(name))]
-        if retired or self.commit[0] == NO_TOKEN:
+        if retired or self.commit.token == NO_TOKEN:
             self._cache.keep_only(names, retired)
-        self.parts, self._entries, self.commit = parts, set(source.entries), (token, source.version)
+        self.parts, self._entries = parts, set(source.entries)
+        self.commit = _Commit(token, source.version, int(documents), int(tokens))
 
     def _load(self, entry: Entry) -> Inverted:
         if entry.summary.stream_entries < _CACHED_FROM_ENTRIES:
@@ -107,29 +120,32 @@ class Mirror:
         self.quiet = False
         """Whether the last read found nothing new, so that `state` is probably current."""
 
-    def ask(self, state: State, terms: Sequence[bytes]) -> list[Pending]:
-        """Start the one round trip of a query. Hand the result to `answer`."""
-        return [shard.read(*commit, terms) for shard, commit in zip(self._shards, state.commits, strict=True)]
+    def ask(self, state: State, terms: Sequence[bytes] = ()) -> list[Pending]:
+        """Start the one round trip of a query: is the store still in this state? Hand the result to `answer`."""
+        return [
+            shard.read(commit.token, commit.version, terms)
+            for shard, commit in zip(self._shards, state.commits, strict=True)
+        ]
 
-    def answer(self, state: State, pending: list[Pending], terms: Sequence[bytes]) -> tuple[State, list[int]]:
-        """The state that the store was in, and the terms' df in that state."""
-        replies = receive(pending, self._on_sealed)
-        self.quiet = max(map(len, replies)) == 2
-        if not self.quiet:
-            with self._lock:
-                state, replies = self._catch_up(state, replies, terms)
+    def answer(self, state: State, pending: list[Pending]) -> State:
+        """The state that the store was in. Its view counts every df as the store's counters did."""
+        replies = [each() for each in pending]
+        self.quiet = quiet = replies.count(UNCHANGED) == len(replies)
+        return state if quiet else self._follow(state, replies, ())[0]
+
+    def stored(self) -> State:
+        """Like `snapshot`, but with the documents that have expired and that no writer has removed yet."""
+        state = self.state
+        return self.answer(state, self.ask(state))
+
+    def stored_with_counters(self, terms: Sequence[bytes]) -> tuple[State, list[int]]:
+        """Like `stored`, with the store's own df of the terms in that state."""
+        state = self.state
+        state, replies = self._follow(state, [each() for each in self.ask(state, terms)], terms)
         return state, frequencies_in(replies)
 
-    def stored(self, terms: Sequence[bytes] = ()) -> tuple[State, list[int]]:
-        """Like `snapshot`, but with the documents that have expired and that no writer has removed yet."""
-        state, some = self.state, terms if len(terms) <= TERMS_PER_CALL else ()
-        state, frequencies = self.answer(state, self.ask(state, some), some)
-        return state, frequencies if some is terms else state.view.locate(terms)[1]
-
-    def snapshot(self, terms: Sequence[bytes] = ()) -> tuple[State, list[int]]:
-        stored, frequencies = self.stored(terms)
-        state = self.unexpired(stored)
-        return state, frequencies if state is stored else state.view.locate(terms)[1]
+    def snapshot(self) -> State:
+        return self.unexpired(self.stored())
 
     def unexpired(self, state: State) -> State:
         """Queries write nothing, so they discount what has expired since a writer last swept."""
@@ -145,10 +161,22 @@ class Mirror:
             known = self._unexpired = (state, cutoff, current)
         return known[2]
 
+    def _follow(self, asked: State, replies: list[Any], terms: Sequence[bytes]) -> tuple[State, list[Any]]:
+        """The state that the replies show, or a later one, and its replies in full."""
+        replies = self._in_full(asked, replies)
+        if max(map(len, replies)) == 2:
+            return asked, replies
+        with self._lock:
+            return self._catch_up(asked, replies, terms)
+
+    def _in_full(self, asked: State, replies: list[Any]) -> list[Any]:
+        pairs = zip(asked.commits, replies, strict=True)
+        return checked([commit.as_reply() if reply == UNCHANGED else reply for commit, reply in pairs], self._on_sealed)
+
     def _catch_up(self, asked: State, replies: list[Any], terms: Sequence[bytes]) -> tuple[State, list[Any]]:
         for _ in range(_MAX_RESTARTS):
             commits = tuple(mirror.commit for mirror in self._mirrors)
-            if [reply[0][0] for reply in replies] == [token for token, _ in self.state.commits]:
+            if [reply[0][0] for reply in replies] == [commit.token for commit in self.state.commits]:
                 return self.state, replies
             if commits == asked.commits:  # else another thread moved on, and these replies may be behind it
                 try:
@@ -162,5 +190,5 @@ class Mirror:
                     self.state = State(view, *totals_in(replies), tuple(m.commit for m in self._mirrors))
                     return self.state, replies
             asked = asked._replace(commits=tuple(mirror.commit for mirror in self._mirrors))
-            replies = receive(self.ask(asked, terms), self._on_sealed)
+            replies = self._in_full(asked, [each() for each in self.ask(asked, terms)])
         raise UnavailableError("Segments are merged faster than this process can fetch them. Try again.")

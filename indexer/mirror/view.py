@@ -89,12 +89,12 @@ class View:
         taken = [part.segment.take(part.documents()) for part in self.parts]
         return Segment.concatenate(taken, [part.entry.first_seq for part in self.parts]) if taken else None
 
-    def locate(self, terms: Sequence[bytes]) -> tuple[I64, list[int]]:
+    def locate(self, terms: Sequence[bytes]) -> tuple[I64, I64]:
         """Each term's postings in each segment, and how many of our documents hold each term."""
         postings = np.empty(len(self.parts) * len(terms) * POSTINGS_WIDTH, np.int64)
         frequencies = np.empty(len(terms), np.int64)
         _locate(self.table, np.frombuffer(b"\0".join([*terms, b""]), np.uint8), postings, frequencies)
-        return postings, frequencies.tolist()
+        return postings, frequencies
 
     def locate_prefix(self, prefix: bytes, postings: I64) -> tuple[int, list[object]]:
         """Overwrite one term's postings, a row a segment, with those of all the terms that begin alike.
@@ -179,7 +179,7 @@ def _locate(table: I64, terms: U8, postings: OutI64, frequencies: OutI64) -> Non
             )
             data, starts = segment[inverted.TERMS], i64_at(segment[inverted.TERM_STARTS])
             found[TERM] = slots[find(at, size, hashed, slots, segment[inverted.TABLE_SLOTS], data, starts)] - 1
-            found[SIZE] = 0
+            found[SIZE] = found[ROW] = 0
             if found[TERM] >= 0:
                 found[DOCUMENTS], found[COUNTS], found[SIZE], found[ROW] = _postings_of(segment, found[TERM])
                 frequencies[slot] += _count_live(segment, found[DOCUMENTS], found[SIZE], found[ROW])

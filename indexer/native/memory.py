@@ -20,18 +20,19 @@ NO_BITS: Bits = np.uint64(0)
 ONE_BIT: Bits = np.uint64(1)
 
 
-def _operation(result: Any, parameters: tuple[Any, ...], build: Callable[[Any, Any, Any], Any]) -> Callable[[Any], Any]:
+def operation(result: Any, parameters: tuple[Any, ...], build: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels. `build` is given LLVM's builder, the result's type and one to three arguments."""
+
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return build(builder, arguments[0], context.get_value_type(result))
+        return build(builder, context.get_value_type(result), *arguments)
 
-    def declare(_context: Any, value: Any) -> Any:
-        return result(*parameters), generate
-
-    return cast(Callable[[Any], Any], intrinsic(declare))
+    typed = result(*parameters), generate
+    declarations = (lambda _, a: typed, lambda _, a, b: typed, lambda _, a, b, c: typed)  # numba counts parameters
+    return cast(Callable[..., Any], intrinsic(declarations[len(parameters) - 1]))
 
 
 def _pointer_to(element: Any) -> Callable[[int], Pointer]:
-    return _operation(types.CPointer(element), (types.int64,), lambda b, address, to: b.inttoptr(address, to))
+    return operation(types.CPointer(element), (types.int64,), lambda b, to, address: b.inttoptr(address, to))
 
 
 u8_at = _pointer_to(types.uint8)
@@ -42,13 +43,24 @@ i64_at = _pointer_to(types.int64)
 f32_at = _pointer_to(types.float32)
 f64_at = _pointer_to(types.float64)
 
-unaligned_u64: Callable[[int], Bits] = _operation(
-    types.uint64, (types.int64,), lambda b, address, to: b.load(b.inttoptr(address, to.as_pointer()), align=1)
+unaligned_u64: Callable[[int], Bits] = operation(
+    types.uint64, (types.int64,), lambda b, to, address: b.load(b.inttoptr(address, to.as_pointer()), align=1)
 )
-count_bits: Callable[[Bits], int] = _operation(types.int64, (types.uint64,), lambda b, bits, _: b.ctpop(bits))
-lowest_bit: Callable[[Bits], int] = _operation(
-    types.int64, (types.uint64,), lambda b, bits, _: b.cttz(bits, ir.Constant(ir.IntType(1), 0))
+count_bits: Callable[[Bits], int] = operation(types.int64, (types.uint64,), lambda b, _, bits: b.ctpop(bits))
+lowest_bit: Callable[[Bits], int] = operation(
+    types.int64, (types.uint64,), lambda b, _, bits: b.cttz(bits, ir.Constant(ir.IntType(1), 0))
 )
+
+
+def _prefetch(builder: Any, _result: Any, at: Any) -> None:
+    pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+    builder.call(function, [builder.inttoptr(at, pointer), number(0), number(3), number(1)])  # read, keep, data
+
+
+prefetch: Callable[[int], None] = operation(types.void, (types.int64,), _prefetch)
+"""Start to bring an address into the cache. Any address will do."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]

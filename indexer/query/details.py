@@ -18,17 +18,17 @@ from indexer.store.counters import Counters
 def explain(
     plan: Plan, part: Part, document: int, counters: Counters, scoring_name: str, spellings: dict[bytes, str]
 ) -> list[TermScore]:
-    shape, idf_of = scoring.formulas(scoring_name)
+    shape, rarity = scoring.formulas(scoring_name)
     tokens = part.segment.tokens.take(np.array([document]))
     counts = dict(zip(tokens.terms.tolist(), np.bincount(tokens.stream).tolist(), strict=True))
     length, parts = int(tokens.lengths[0]), []
     for slot in plan.sequence:
-        term, df = plan.terms[slot], counters.frequencies[slot]
+        term, df = plan.terms[slot], int(counters.frequencies[slot])
         n, shown = counts.get(term, 0), spellings.get(term) or term.decode()
         if slot in plan.prefixes:
             n, shown = sum(count for each, count in counts.items() if each.startswith(term)), f"{shown}*"
         tf = scoring.tf(shape, n, length, counters.average_length) if n else 0.0
-        idf = idf_of(counters.documents, df)
+        idf = scoring.idf(rarity, counters.documents, df)
         parts.append(TermScore(shown, n, length, tf, df, counters.documents, idf, tf * idf))
     return parts
 

@@ -1,19 +1,14 @@
-"""Kernels that decide which documents of a segment match a plan.
-
-They share one `query` array of numbers and addresses, which `query.execution` fills. Its scratch memory has
-room for the view's largest segment.
-"""
+"""Kernels that decide which documents of a segment match a plan."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from indexer.mirror.view import COUNTS, DOCUMENTS, LIVE, POSTINGS_WIDTH, ROW, SIZE, TABLE_WIDTH, TERM
-from indexer.native.jit import F64, I64, OutI64, OutU64, helper, kernel
+from indexer.mirror.view import DOCUMENTS, LIVE, POSTINGS_WIDTH, ROW, SIZE, TABLE_WIDTH, TERM
+from indexer.native.jit import F64, I64, OutU64, helper, kernel
 from indexer.native.memory import (
     NO_BITS,
     ONE_BIT,
-    Bits,
     Pointer,
     address,
     f64_at,
@@ -25,34 +20,22 @@ from indexer.native.memory import (
 )
 from indexer.query.plan import EXCLUDED, REQUIRED, SCORED
 from indexer.segment import inverted
-from indexer.segment.inverted import ROW_BYTES_PER_WINDOW, fill_row, window_count
+from indexer.segment.inverted import window_count
 
-# `query` begins with these numbers, then has a role for each slot, the patterns, and the sequence.
+# `query` begins with these numbers, then has each slot's role, the patterns, and the sequence.
 SLOT_COUNT, PATTERN_SIZE, SEQUENCE_SIZE, RANGE_COUNT, NEEDS_ANY, MAX_WINDOWS = range(6)
 ROLES = 6
-# `values` begins with a column, low, high and negated for each range.
+# `ranges` has a column, low, high and negated for each range.
 RANGE_WIDTH = 4
 # A range is turned into a mask when it passes at most this share of a segment. Wider ones cost less to check
 # on the few documents that get as far as the top k.
 _NARROW_SHARE = 16
-# A full segment's row is a whole number of pages, so without a gap all rows would share one cache set.
-_ROW_GAP_BYTES = 64
-
-
-def scratch_words(slots: int, windows: int) -> int:
-    return 2 * windows + slots + slots * (windows * ROW_BYTES_PER_WINDOW + _ROW_GAP_BYTES) // 8
 
 
 @helper
-def scratch_parts(query: Pointer, scratch: int) -> tuple[Pointer, int, Pointer]:
-    """A mask a window; a spare word a window; and each slot's row, or 0 where the segment lacks its term."""
-    windows = query[MAX_WINDOWS]
-    return u64_at(scratch), scratch + 8 * windows, i64_at(scratch + 16 * windows)
-
-
-@helper
-def postings_in(postings: int, query: Pointer, part: int) -> Pointer:
-    return i64_at(postings + 8 * POSTINGS_WIDTH * query[SLOT_COUNT] * part)
+def part_of(table: int, postings: int, query: Pointer, part: int) -> tuple[Pointer, Pointer]:
+    """A segment's row of the view's table, and what `View.locate` found in it."""
+    return i64_at(table + 8 * TABLE_WIDTH * part), i64_at(postings + 8 * POSTINGS_WIDTH * query[SLOT_COUNT] * part)
 
 
 @helper
@@ -70,60 +53,79 @@ def _count_below(values: Pointer, order: Pointer, size: int, bound: float, inclu
 
 
 @helper
-def _narrow(segment: Pointer, limits: Pointer, candidates: Pointer, spare: Pointer) -> bool:
-    size = segment[inverted.DOCUMENT_COUNT]
-    values = f64_at(segment[inverted.COLUMNS] + 8 * size * int(limits[0]))
-    order = u16_at(segment[inverted.COLUMN_ORDER] + 2 * size * int(limits[0]))
-    start, end = (
-        _count_below(values, order, size, limits[1], False),
-        _count_below(values, order, size, limits[2], True),
+def _within(segment: Pointer, limits: Pointer) -> tuple[int, int]:
+    """The address and number of the documents that lie in a range."""
+    size, column = segment[inverted.DOCUMENT_COUNT], int(limits[0])
+    values, order = (
+        f64_at(segment[inverted.COLUMNS] + 8 * size * column),
+        segment[inverted.COLUMN_ORDER] + 2 * size * column,
     )
-    if start < end and (end - start) * _NARROW_SHARE <= size:
-        for window in range(window_count(size)):
-            spare[window] = NO_BITS
-        for i in range(start, end):
-            spare[order[i] >> 6] |= ONE_BIT << np.uint64(order[i] & 63)
-        for window in range(window_count(size)):
-            candidates[window] &= spare[window]
-    return start < end
+    start = _count_below(values, u16_at(order), size, limits[1], False)
+    return order + 2 * start, _count_below(values, u16_at(order), size, limits[2], True) - start
 
 
 @helper
-def open_segment(segment: Pointer, found: Pointer, query: Pointer, ranges: int, scratch: int) -> bool:
-    """Fill the scratch with rows, and with masks of the live documents that no term or narrow range rules out.
+def _mark(marks: Pointer, documents: int, size: int) -> None:
+    for i in range(size):
+        document = u16_at(documents)[i]
+        marks[document >> 6] |= ONE_BIT << np.uint64(document & 63)
 
-    Returns False if nothing in the segment can match.
-    """
-    slots, windows = query[SLOT_COUNT], window_count(segment[inverted.DOCUMENT_COUNT])
+
+@helper
+def _mark_holders(marks: Pointer, found: Pointer, slot: int, windows: int) -> None:
+    at = POSTINGS_WIDTH * slot
+    if found[at + ROW]:
+        masks = u64_at(found[at + ROW])
+        for window in range(windows):
+            marks[window] |= masks[window]
+    else:
+        _mark(marks, found[at + DOCUMENTS], found[at + SIZE])
+
+
+@helper
+def _keep(masks: Pointer, marks: Pointer, windows: int, marked: bool) -> int:
+    """Keep the marked documents, or the others, and clear the marks. Returns how many windows still have any."""
+    flip, left = NO_BITS if marked else ~NO_BITS, 0
+    for window in range(windows):
+        mask = masks[window] & (marks[window] ^ flip)
+        masks[window], marks[window], left = mask, NO_BITS, left + (mask != NO_BITS)
+    return left
+
+
+@helper
+def may_match(found: Pointer, query: Pointer) -> bool:
+    """Whether a segment has every required term and, if one is needed, a scored term."""
     possible = not query[NEEDS_ANY]
-    for slot in range(slots):
+    for slot in range(query[SLOT_COUNT]):
         present = found[POSTINGS_WIDTH * slot + SIZE] > 0
         if query[ROLES + slot] & REQUIRED and not present:
             return False
         possible |= present and query[ROLES + slot] & SCORED != 0
-    if not possible:
-        return False
-    candidates, spare, rows = scratch_parts(query, scratch)
-    live = u64_at(segment[LIVE])
+    return possible
+
+
+@helper
+def narrow(segment: Pointer, found: Pointer, query: Pointer, ranges: int, masks: Pointer, marks: Pointer) -> int:
+    """Fill `masks` with the live documents that no required term, excluded term or narrow range rules out.
+
+    Returns at least the number of windows that have any. `marks` is all zero, before and after.
+    """
+    size, live = segment[inverted.DOCUMENT_COUNT], u64_at(segment[LIVE])
+    left = windows = window_count(size)
     for window in range(windows):
-        candidates[window] = live[window]
+        masks[window] = live[window]
     for i in range(query[RANGE_COUNT]):
         limits = f64_at(ranges + 8 * RANGE_WIDTH * i)
-        if not limits[3] and not _narrow(segment, limits, candidates, u64_at(spare)):
-            return False
-    free = scratch + 16 * query[MAX_WINDOWS] + 8 * slots
-    for slot in range(slots):
-        role, at = query[ROLES + slot], POSTINGS_WIDTH * slot
-        rows[slot] = found[at + ROW] if role and found[at + SIZE] else 0
-        if role and found[at + SIZE] and not rows[slot]:
-            documents, counts = u16_at(found[at + DOCUMENTS]), u32_at(found[at + COUNTS])
-            fill_row(free, windows, documents, counts, found[at + SIZE], i64_at(segment[inverted.LENGTHS]))
-            rows[slot], free = free, free + windows * ROW_BYTES_PER_WINDOW + _ROW_GAP_BYTES
-        if rows[slot] and role & (REQUIRED | EXCLUDED):
-            masks, flip = u64_at(rows[slot]), ~NO_BITS if role & EXCLUDED else NO_BITS
-            for window in range(windows):
-                candidates[window] &= masks[window] ^ flip
-    return True
+        documents, count = _within(segment, limits)
+        if left and not limits[3] and count * _NARROW_SHARE <= size:
+            _mark(marks, documents, count)
+            left = _keep(masks, marks, windows, True)
+    for role in (REQUIRED, EXCLUDED):
+        for slot in range(query[SLOT_COUNT]):
+            if left and query[ROLES + slot] & role:
+                _mark_holders(marks, found, slot, windows)
+                left = _keep(masks, marks, windows, role == REQUIRED)
+    return left
 
 
 @helper
@@ -161,33 +163,25 @@ def passes(segment: Pointer, found: Pointer, query: Pointer, ranges: int, docume
     return True
 
 
-@helper
-def holding_any(query: Pointer, rows: Pointer, window: int) -> Bits:
-    mask = NO_BITS
-    for slot in range(query[SLOT_COUNT]):
-        if rows[slot] and query[ROLES + slot] & SCORED:
-            mask |= u64_at(rows[slot])[window]
-    return mask
-
-
 @kernel
-def match_all(table: I64, postings: I64, numbers: I64, values: F64, scratch: OutI64, matches: OutU64) -> None:
-    """`matches` is all zero, with MAX_WINDOWS words a segment."""
-    query, ranges = i64_at(address(numbers)), address(values)
-    candidates, _, rows = scratch_parts(query, address(scratch))
+def match_all(table: I64, postings: I64, numbers: I64, ranges: F64, spare: OutU64, matches: OutU64) -> None:
+    """`spare` and `matches` are all zero, with MAX_WINDOWS words, and as many for each segment."""
+    query, marks = i64_at(address(numbers)), u64_at(address(spare))
     for part in range(len(table) // TABLE_WIDTH):
-        segment, found = (
-            i64_at(address(table) + 8 * TABLE_WIDTH * part),
-            postings_in(address(postings), query, part),
-        )
-        if not open_segment(segment, found, query, ranges, address(scratch)):
+        segment, found = part_of(address(table), address(postings), query, part)
+        masks = u64_at(address(matches) + 8 * query[MAX_WINDOWS] * part)
+        windows = window_count(segment[inverted.DOCUMENT_COUNT])
+        if not (may_match(found, query) and narrow(segment, found, query, address(ranges), masks, marks)):
             continue
-        for window in range(window_count(segment[inverted.DOCUMENT_COUNT])):
-            mask = candidates[window] & (holding_any(query, rows, window) if query[NEEDS_ANY] else ~NO_BITS)
-            unchecked = mask if query[RANGE_COUNT] or query[PATTERN_SIZE] else NO_BITS
+        if query[NEEDS_ANY]:
+            for slot in range(query[SLOT_COUNT]):
+                if query[ROLES + slot] & SCORED:
+                    _mark_holders(marks, found, slot, windows)
+            _keep(masks, marks, windows, True)
+        for window in range(windows if query[RANGE_COUNT] or query[PATTERN_SIZE] else 0):
+            unchecked = masks[window]
             while unchecked:
                 bit = lowest_bit(unchecked)
                 unchecked ^= ONE_BIT << np.uint64(bit)
-                if not passes(segment, found, query, ranges, 64 * window + bit):
-                    mask ^= ONE_BIT << np.uint64(bit)
-            matches[part * query[MAX_WINDOWS] + window] = mask
+                if not passes(segment, found, query, address(ranges), 64 * window + bit):
+                    masks[window] ^= ONE_BIT << np.uint64(bit)

@@ -1,7 +1,7 @@
 """A query as the kernels read it: one slot a term, phrase patterns over the slots, and ranges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from indexer import limits
@@ -15,6 +15,7 @@ SCORED, REQUIRED, EXCLUDED = 1, 2, 4
 """A slot's role. One with none serves a pattern only."""
 
 _WHOLE_RUN_CHARACTERS = 12
+_CHARACTER_BYTES = 4
 
 
 @dataclass(slots=True)
@@ -53,35 +54,33 @@ class Plan:
         self.terms.append(prefix)
         self.roles.append(role)
 
-    def add_pattern(self, indexed: list[bytes], excluded: bool) -> None:
-        """Match these terms one after another, as the analyzer would index them."""
-        elements = [(indexed[0], False)]
+    def pattern(self, indexed: list[bytes]) -> list[int]:
+        """The elements that match these terms one after another, as the analyzer would index them."""
+        terms, optional = indexed[:1], []
         for before, term in pairwise(indexed):
             # Two runs with a space between also match the unspaced text, where a bigram joins them.
-            if _is_unigram(before) and _is_unigram(term):
-                elements.append((before + term, True))
-            elements.append((term, False))
-        slots = zip(self.add([term for term, _ in elements], 0), elements, strict=True)
-        self.patterns += [len(elements), excluded, *(2 * slot + optional for slot, (_, optional) in slots)]
+            if len(before) <= _CHARACTER_BYTES >= len(term) and _is_unigram(before) and _is_unigram(term):
+                optional.append(len(terms))
+                terms.append(before + term)
+            terms.append(term)
+        elements = [2 * slot for slot in self.add(terms, 0)]
+        for place in optional:
+            elements[place] += 1
+        return elements
 
-    def with_run(self, indexed: list[bytes], whole: bool) -> "Plan":
-        """The documents among our matches that hold all the scored terms in one piece, or the others."""
-        roles = [role | REQUIRED if whole and role & SCORED else role for role in self.roles]
-        plan = replace(
-            self, terms=self.terms.copy(), roles=roles, patterns=self.patterns.copy(), _slots=self._slots.copy()
-        )
-        plan.add_pattern(indexed, excluded=not whole)
+    def add_pattern(self, elements: list[int], excluded: bool) -> None:
+        self.patterns += [len(elements), excluded, *elements]
+
+    def tier(self, run: list[int], whole: bool) -> "Plan":
+        """Those of our matches that hold a `pattern` of all the scored terms, or the others. The slots are ours."""
+        roles = [role | REQUIRED if role & SCORED else role for role in self.roles] if whole else self.roles
+        plan = Plan(self.terms, roles, self.sequence, self.prefixes, self.patterns.copy(), self.ranges, self.needs_any)
+        plan.add_pattern(run, excluded=not whole)
         return plan
-
-    def counted(self, stored: list[int], mirrored: list[int]) -> list[int]:
-        """Each slot's df: the store's counter for a scored word. Prefixes and tags have none."""
-        slots = enumerate(zip(self.roles, stored, mirrored, strict=True))
-        return [a if role & SCORED and slot not in self.prefixes else b for slot, (role, a, b) in slots]
 
 
 def _is_unigram(term: bytes) -> bool:
-    text = term.decode()
-    return len(text) == 1 and is_unspaced(text)
+    return not term.isascii() and len(text := term.decode()) == 1 and is_unspaced(text)
 
 
 def make_plan(
@@ -123,7 +122,8 @@ def _add_clause(plan: Plan, analyzer: Analyzer, clause: Clause) -> None:
     if not (adjacent and clause.excluded):
         plan.add(terms, role)
     if adjacent:
-        plan.add_pattern(analyzer.terms(clause.text), clause.excluded)
+        indexed = terms if clause.text.isascii() else analyzer.terms(clause.text)
+        plan.add_pattern(plan.pattern(indexed), clause.excluded)
 
 
 def is_short_run(query: str) -> bool:

@@ -1,8 +1,9 @@
 """Answering searches against the current counters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from time import perf_counter
 
 from indexer import scoring, times
@@ -10,7 +11,7 @@ from indexer.analysis.analyzer import Analyzer
 from indexer.mirror.mirror import Mirror, State
 from indexer.mirror.view import Part
 from indexer.query import cursor as cursors
-from indexer.query import details, highlight
+from indexer.query import details, heap, highlight
 from indexer.query.execution import Execution, Ranked
 from indexer.query.filters import parse_filter
 from indexer.query.parser import parse
@@ -29,11 +30,15 @@ class _Query:
     request: Request
     scoring: str
     plan: Plan
-    tiers: list[tuple[Plan, bool | None]]
-    """Searched in turn until k hits are found, each with its hits' `whole_run`."""
+    asked_slots: int
+    """How many of the plan's slots the query and filters take. The rest serve `run`."""
     now_ms: int = 0
     cursor: cursors.Cursor | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] | None = None
+    tiers: Sequence[bool | None] = (None,)
+    """Searched in turn until k hits are found. Each is its hits' `whole_run`."""
+    run: list[int] | None = None
+    """The pattern that tells two tiers apart."""
 
 
 @dataclass(slots=True)
@@ -60,29 +65,28 @@ class Searcher:
         self._records, self._texts = records, texts
 
     def search(self, request: Request) -> SearchResult:
-        query, mirror = self._prepare(request), self._mirror
-        asked_at, confirmed = mirror.confirmed
-        if request.began_at is not None and request.began_at < asked_at:
-            return self._detail(query, self._answer(query, mirror.unexpired(confirmed), None))
-        state, terms, asked_at = mirror.state, query.plan.terms, perf_counter()
-        pending = mirror.ask(state, terms)
-        # While Redis answers, rank by what the mirror counts. That stands only if Redis gives the same counters.
-        guess = self._answer(query, state, None) if mirror.quiet else None
-        stored, frequencies = mirror.answer(state, pending, terms)
-        mirror.confirmed, current = (asked_at, stored), mirror.unexpired(stored)
-        if current is not stored:
-            return self._detail(query, self._answer(query, current, None))
-        if guess is None or current is not state or not _agree(query, guess.counters.frequencies, frequencies):
-            guess = self._answer(query, current, frequencies)
-        return self._detail(query, guess)
+        mirror = self._mirror
+        if request.began_at is not None and request.began_at < (confirmed := mirror.confirmed)[0]:
+            return self._search_in(mirror.unexpired(confirmed[1]), self._prepare(request))
+        state, asked_at = mirror.state, perf_counter()
+        pending = mirror.ask(state)
+        try:  # While Redis answers, rank what the mirror holds. That stands only if Redis has nothing new.
+            query = self._prepare(request)
+            answer = self._answer(query, mirror.unexpired(state)) if mirror.quiet else None
+        finally:
+            stored = mirror.answer(state, pending)
+        mirror.confirmed = asked_at, stored
+        if answer is None or stored is not state:
+            return self._search_in(mirror.unexpired(stored), query)
+        return self._detail(query, answer)
 
     def search_many(self, requests: Sequence[Request]) -> list[SearchResult]:
         """One round trip, and one commit, for them all."""
-        queries = [self._prepare(request) for request in requests]
-        terms = list({term: None for query in queries for term in query.plan.terms})
-        state, frequencies = self._mirror.snapshot(terms)
-        df = dict(zip(terms, frequencies, strict=True))
-        return [self._detail(q, self._answer(q, state, [df[term] for term in q.plan.terms])) for q in queries]
+        queries, state = [self._prepare(request) for request in requests], self._mirror.snapshot()
+        return [self._search_in(state, query) for query in queries]
+
+    def _search_in(self, state: State, query: _Query) -> SearchResult:
+        return self._detail(query, self._answer(query, state))
 
     def _prepare(self, request: Request) -> _Query:
         scoring_name, notes = request.scoring or self._settings.scoring, list[str]()
@@ -99,45 +103,33 @@ class Searcher:
         plan = make_plan(self._analyzer, clauses, filters, browse)
         if cursor and len(cursor.frequencies) != len(plan.terms):
             raise cursors.mismatch()
-        tiers: list[tuple[Plan, bool | None]] = [(plan, None)]
-        if not (request.query.isascii() or request.plain) and request.sort == "score":
-            tiers = self._tiers(plan, request) or tiers
-        return _Query(request, scoring_name, plan, tiers, now_ms, cursor, notes)
+        query = _Query(request, scoring_name, plan, len(plan.terms), now_ms, cursor, notes or None)
+        if (
+            not (request.query.isascii() or request.plain)
+            and request.sort == "score"
+            and is_short_run(run := request.query.strip())
+        ):
+            query.tiers = (True,)
+            if len(plan.sequence) > 1 and not request.require_all:
+                query.tiers, query.run = (True, False), plan.pattern(self._analyzer.terms(run))
+        return query
 
-    def _tiers(self, plan: Plan, request: Request) -> list[tuple[Plan, bool | None]]:
-        run = request.query.strip()
-        if not is_short_run(run):
-            return []
-        if request.require_all or len(self._analyzer.terms(run, as_query=True)) < 2:
-            return [(plan, True)]
-        indexed = self._analyzer.terms(run)
-        return [(plan.with_run(indexed, whole), whole) for whole in (True, False)]
-
-    def _answer(self, query: _Query, state: State, stored_frequencies: list[int] | None) -> _Answer:
+    def _answer(self, query: _Query, state: State) -> _Answer:
         request, cursor, plan = query.request, query.cursor, query.plan
-        execution = Execution(plan, state.view)
-        frequencies = execution.frequencies
-        if stored_frequencies is not None:
-            frequencies = plan.counted(stored_frequencies, frequencies)
-        counters = Counters(state.documents, state.tokens, frequencies)
-        if cursor is not None:
+        execution, formulas = Execution(plan, state.view), scoring.SCORINGS[query.scoring]
+        if cursor is None:
+            counters, first_tier, after = Counters(state.documents, state.tokens, execution.frequencies), 0, None
+        else:
             counters = Counters(cursor.documents, cursor.tokens, cursor.frequencies)
-        shape, idf = scoring.SCORINGS[query.scoring]
-        weights = [idf(counters.documents, df) for df in counters.frequencies]
-        answer = _Answer(SearchResult([], state.documents, query.scoring), state, counters, [])
-        hits, by_time, after = (
-            answer.result.hits,
-            request.sort == "newest",
-            cursor and (cursor.key, cursor.id),
-        )
-        for tier in range(cursor.tier if cursor else 0, len(query.tiers)):
-            tier_plan, whole_run = query.tiers[tier]
-            if tier_plan is not plan:
-                execution = Execution(tier_plan, state.view)
-                weights += [0.0] * (len(tier_plan.terms) - len(weights))
-            ranked = execution.top(request.k - len(hits), weights, shape, counters.average_length, by_time, after)
+            first_tier, after = cursor.tier, (cursor.key, cursor.id)
+        hits: list[Hit] = []
+        answer = _Answer(SearchResult(hits, state.documents, query.scoring), state, counters, [])
+        for tier in range(first_tier, len(query.tiers)):
+            if query.run:
+                execution.plan = plan.tier(query.run, whole=not tier)
+            ranked = execution.top(request.k - len(hits), formulas, counters, request.sort == "newest", after)
             answer.ranked.append(ranked)
-            hits += map(Hit, ranked.ids, ranked.scores, [whole_run] * len(ranked.ids))
+            hits += map(Hit, ranked.ids, ranked.column(heap.SCORE), repeat(query.tiers[tier]))
             after = None
             if hits and len(hits) == request.k:
                 answer.result._cursor = partial(_cursor, query, counters, tier, ranked)
@@ -150,7 +142,7 @@ class Searcher:
             answer = self._fetch(query, answer)
         result = answer.result
         if request.sort == "newest":
-            for hit, time_ms in zip(result.hits, answer.ranked[0].keys, strict=True):
+            for hit, time_ms in zip(result.hits, answer.ranked[0].column(heap.KEY), strict=True):
                 hit.time = times.format_instant(time_ms)
         if request.explain:
             spellings = self._analyzer.spellings(request.query)
@@ -168,14 +160,14 @@ class Searcher:
                 if request.highlight and hit.document is not None:
                     hit.snippet = highlight.snippet(self._analyzer, query.plan, self._texts(hit.document))
                 hit.document = hit.document if request.documents else None
-        result.notes = query.notes or None
+        result.notes = query.notes
         return result
 
     def _fetch(self, query: _Query, answer: _Answer) -> _Answer:
         """Attach the documents that were ranked. If one has changed meanwhile, rank again, a few times."""
         for attempt in range(_FETCH_ATTEMPTS):
             if attempt:
-                answer = self._answer(query, *self._mirror.snapshot(query.plan.terms))
+                answer = self._answer(query, self._mirror.snapshot())
             ids = [hit.id.encode() for hit in answer.result.hits]
             records = self._records(ids)
             ranked_seqs = [part.entry.first_seq + part.segment.seqs[i] for part, i in answer.places()]
@@ -186,10 +178,9 @@ class Searcher:
         return answer
 
 
-def _agree(query: _Query, guessed: list[int], stored: list[int]) -> bool:
-    return guessed == stored or query.cursor is not None or guessed == query.plan.counted(stored, guessed)
-
-
 def _cursor(query: _Query, counters: Counters, tier: int, last: Ranked) -> str:
     fingerprint = cursors.fingerprint(query.request, query.scoring)
-    return cursors.Cursor(fingerprint, query.now_ms, *counters, tier, last.keys[-1], last.ids[-1]).encode()
+    statistics = counters.documents, counters.tokens, list(map(int, counters.frequencies[: query.asked_slots]))
+    return cursors.Cursor(
+        fingerprint, query.now_ms, *statistics, tier, last.column(heap.KEY)[-1], last.ids[-1]
+    ).encode()

@@ -1,30 +1,31 @@
 """The replies of `read.lua`, summed over the shards so that IDF is global."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from indexer.store.link import Pending
 from indexer.store.shard import present
 
+if TYPE_CHECKING:
+    from indexer.native.jit import I64
+
 TERMS_PER_CALL = 20_000
+UNCHANGED = 0
 
 
 class Counters(NamedTuple):
     documents: int
     tokens: int
-    frequencies: list[int]
+    frequencies: "list[int] | I64"
 
     @property
     def average_length(self) -> float:
         return self.tokens / self.documents if self.tokens and self.documents else 1.0
 
 
-def receive(pending: list[Pending], on_sealed: Callable[[], None]) -> list[Any]:
-    replies = [present(each()) for each in pending]
-    for reply in replies:
-        if reply[0][3] is not None:
-            on_sealed()
-            break
+def checked(replies: list[Any], on_sealed: Callable[[], None]) -> list[Any]:
+    seals = [present(reply)[0][3] for reply in replies]
+    if any(seal is not None for seal in seals):
+        on_sealed()
     return replies
 
 

@@ -15,8 +15,8 @@ import redis
 from redis import exceptions
 
 from indexer.errors import AccessDeniedError, IndexerError, OutOfMemoryError, UnavailableError
+from indexer.store import spinning
 from indexer.store.link import Argument, Pending, Script
-from indexer.store.spinning import Spinner
 from indexer.store.topology import Address, Connection, Topology
 
 # How long a call is repeated before it fails. A failover takes seconds; a lone Redis is simply up or down.
@@ -44,7 +44,7 @@ class RedisLink:
     def __init__(self, target: "str | redis.Redis") -> None:
         self._topology = Topology(target)
         self.description = self._topology.description
-        self._pid, self._spinner = os.getpid(), Spinner()
+        self._pid, self._spinner = os.getpid(), spinning.Spinner()
         self._idle: dict[Address, list[Connection]] = {}
         self._replicas: dict[Address, tuple[float, int]] = {}
 
@@ -82,15 +82,19 @@ class RedisLink:
         try:
             address = self._topology.address(key)
             connection = self._borrow(address)
-            connection.send_packed_command((request,), False)
+            if quick := script is not None and not script.writes and spinning.is_plain(connection):
+                spinning.send(connection, request)
+            else:
+                connection.send_packed_command((request,), False)
         except redis.RedisError as error:
             return partial(self._repeat, error, key, request, script, replicated)
 
         # A reply that is never asked for takes its connection with it, so no later call can read it.
         def finish() -> Any:
             try:
-                if script is not None and not script.writes:
-                    self._spinner.wait(connection._sock)
+                if quick and self._spinner.got_zero(connection):
+                    self._idle.setdefault(address, []).append(connection)
+                    return 0
                 return self._receive(address, connection, replicated)
             except redis.RedisError as error:
                 return self._repeat(error, key, request, script, replicated)

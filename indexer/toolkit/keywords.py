@@ -14,7 +14,7 @@ from indexer.toolkit.results import Keyword, Keywords
 
 def keywords(generation: Generation, sources: Sources, k: int, name: str | None, lists: WordLists) -> list[Keywords]:
     name = name or generation.settings.scoring
-    shape, idf_of = scoring.formulas(name)
+    shape, rarity = scoring.formulas(name)
     lexicon, texts = lexicon_of(generation.analyzer, lists), sources.read(generation)
     readings = [_Reading(lexicon, text) for text in texts]
     terms = list(set[bytes]().union(*(reading.terms() for reading in readings)))
@@ -31,7 +31,7 @@ def keywords(generation: Generation, sources: Sources, k: int, name: str | None,
             if key not in lexicon.stopped
         ]
         tf = {n: scoring.tf(shape, n, length, counters.average_length) for n in {n for _, n, _ in words}}
-        idf = {df: idf_of(counters.documents, df) for df in {df for _, _, df in words}}
+        idf = {df: scoring.idf(rarity, counters.documents, df) for df in {df for _, _, df in words}}
         ranked = sorted([(-tf[n] * idf[df], written, n, df) for written, n, df in words])
         best = [Keyword(written, tf[n] * idf[df], tf[n], idf[df], n, df) for _, written, n, df in ranked[:k]]
         answers.append(Keywords(best, counters.documents, name))

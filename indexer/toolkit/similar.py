@@ -26,7 +26,7 @@ def similar(generation: Generation, source: Sources, request: Request) -> Search
     name = check_weighting(request.scoring or generation.settings.scoring)
     query = generation.analyzer.analyze([prepare(source.read(generation)[0])])
     for _ in range(_FETCH_ATTEMPTS):
-        state, notes = generation.mirror.snapshot()[0], list[str]()
+        state, notes = generation.mirror.snapshot(), list[str]()
         allowed = filtered(generation, state.view, request.filters, notes)
         ranked = _rank(generation, state, allowed, query, name, request.k + len(source.ids))
         ranked = [(hit, seq) for hit, seq in ranked if hit.id.encode() not in source.ids][: request.k]

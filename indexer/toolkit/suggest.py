@@ -33,7 +33,7 @@ class _Found(NamedTuple):
 
 
 def suggest(generation: Generation, typed: str, k: int, lists: WordLists) -> Suggestions:
-    state, lexicon = generation.mirror.snapshot()[0], lexicon_of(generation.analyzer, lists)
+    state, lexicon = generation.mirror.snapshot(), lexicon_of(generation.analyzer, lists)
     text, terms = lexicon.text(typed), generation.analyzer.raw_terms(typed)
     if not (k and terms and state.documents):
         return Suggestions([], state.documents)

@@ -50,7 +50,7 @@ def trending(
     generation: Generation, window_ms: int, at: str | float | datetime | None, request: Request, lists: WordLists
 ) -> Trending:
     settings, notes = generation.settings, list[str]()
-    view = filtered(generation, generation.mirror.snapshot()[0].view, request.filters, notes)
+    view = filtered(generation, generation.mirror.snapshot().view, request.filters, notes)
     end = times.query_instant_ms(
         "now" if at is None else at, times.now_ms(), settings.time_zone, settings.time_unit, notes
     )

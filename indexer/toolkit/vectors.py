@@ -32,7 +32,7 @@ def text_vectors(
 
 def document_vectors(generation: Generation, weighting: str | None) -> Vectors:
     name = check_weighting(weighting or generation.settings.scoring)
-    state = generation.mirror.snapshot()[0]
+    state = generation.mirror.snapshot()
     if (whole := state.view.gather()) is None:
         return Vectors(np.empty(0), np.empty(0, np.int32), np.zeros(1, np.int64), [], 0, name, [])
     ids, order = _sorted(whole.ids)
@@ -45,7 +45,7 @@ def document_vectors(generation: Generation, weighting: str | None) -> Vectors:
 
 
 def live_vocabulary(generation: Generation, min_df: int) -> list[str]:
-    view = generation.mirror.snapshot()[0].view
+    view = generation.mirror.snapshot().view
     terms, frequencies = view.count_terms([part.segment.tokens.is_word().nonzero()[0] for part in view.parts])
     return _sorted_columns(terms, frequencies >= min_df)[0]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -76,14 +77,14 @@ class Weighting:
     @property
     def shape(self) -> int:
         """Raw counts differ from n / len by one factor a row, which scaling to length 1 removes."""
-        return scoring.LINEAR if self.name == SKLEARN else scoring.SCORINGS[self.name][0]
+        return scoring.LINEAR if self.name == SKLEARN else scoring.SCORINGS[self.name].shape
 
     @property
     def average_length(self) -> float:
         return Counters(self.documents, self.tokens, []).average_length
 
     def idf(self, frequencies: NDArray[Any] | Sequence[int]) -> F64:
-        formula = _sklearn_idf if self.name == SKLEARN else scoring.SCORINGS[self.name][1]
+        formula = _sklearn_idf if self.name == SKLEARN else partial(scoring.idf, scoring.SCORINGS[self.name].rarity)
         distinct, places = np.unique(frequencies, return_inverse=True)
         return np.array([formula(self.documents, df) for df in distinct.tolist()], np.float64)[places]
 
@@ -98,7 +99,7 @@ class Weighting:
         return rows.unit(weights) if self.name == SKLEARN else weights
 
 
-def in_batches(view: View, terms: Sequence[bytes]) -> Iterator[tuple[slice, I64, list[int]]]:
+def in_batches(view: View, terms: Sequence[bytes]) -> Iterator[tuple[slice, I64, I64]]:
     """`View.locate`, whose memory grows with terms times segments, for any number of terms."""
     for start in range(0, len(terms), TERMS_PER_CALL):
         batch = slice(start, start + TERMS_PER_CALL)

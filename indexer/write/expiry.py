@@ -21,7 +21,7 @@ def expire_documents(mirror: Mirror, writer: Writer, retain_ms: int) -> int:
         return isinstance(current, Record) and current.live and current.time_ms <= cutoff
 
     removed = 0
-    for part in mirror.stored()[0].view.between(-math.inf, cutoff).parts:
+    for part in mirror.stored().view.between(-math.inf, cutoff).parts:
         ids = part.segment.ids.take(part.documents()).tolist()
         for start in range(0, len(ids), _PER_COMMIT):
             batch = writer.batch()

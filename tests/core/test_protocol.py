@@ -172,12 +172,27 @@ def test_a_waiting_request_shares_only_a_round_trip_that_began_after_it(pair):
     assert ids(reader.search("one", began_at=early, offsets=True)) == ["b"]
 
 
-def test_scores_follow_the_stored_counters(pair, client):
+def test_a_ranking_made_ahead_of_the_reply_is_dropped_when_the_counters_moved(pair, client):
+    reader, writer = pair
+    writer.upsert([put("a", "one"), put("b", "two")])
+    reader.search("one"), reader.search("one")
+    before(reader, "read", lambda: writer.upsert([put("b", "one two")]))
+    hits = reader.search("one", explain=True).hits
+    stored = int(client.hget(reader.handle.current().shards[0].key["df"], "one"))
+    assert [(hit.id, hit.score, hit.explain[0].df) for hit in hits] == [("a", 0, stored), ("b", 0, stored)]
+
+
+def test_a_refused_query_leaves_its_connection_in_use(pair, client):
     index, _ = pair
-    index.upsert([put("a", "one"), put("b", "two"), put("c", "two"), put("d", "two")])
-    index.search("one"), index.search("one")
-    client.hset(index.handle.current().shards[0].key["df"], "one", 4)
-    assert index.search("one").hits[0].score == 0
+    index.upsert([put("a", "one")])
+    index.close()
+    index.search("one")
+    opened = []
+    topology = index.handle.link._topology
+    open_connection, topology.open = topology.open, lambda address: opened.append(address) or open_connection(address)
+    with pytest.raises(errors.UsageError):
+        index.search("one", filters=["colour=red"])
+    assert (ids(index.search("one")), opened) == (["a"], [])
 
 
 @pytest.mark.parametrize("replayed_in", [1, 2, 40])

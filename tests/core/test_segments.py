@@ -18,9 +18,11 @@ from indexer.query.execution import Execution
 from indexer.query.filters import RangeFilter
 from indexer.query.parser import parse
 from indexer.query.plan import make_plan
+from indexer.scoring import SCORINGS
 from indexer.segment import codec
 from indexer.segment.inverted import Inverted
 from indexer.segment.segment import MAX_DOCUMENTS, Segment
+from indexer.store.counters import Counters
 from indexer.store.manifest import Entry
 from indexer.write import policy
 from tests.core import support
@@ -49,7 +51,10 @@ def search_if_it_decodes(blob):
     if len(segment):
         view = View([Part(Entry(1, b"", None, b""), Inverted.of(segment))])
         plan = make_plan(ANALYZER, parse('one t* -"two three"'), [RangeFilter(0, 0, 9)], False)
-        assert len(Execution(plan, view).top(3, [1.0] * len(plan.terms), 2, 1.0).ids) <= len(segment)
+        execution = Execution(plan, view)
+        assert len(execution.top(3, SCORINGS["bm25"], Counters(len(segment), 5, execution.frequencies)).ids) <= len(
+            segment
+        )
     return True
 
 

@@ -50,7 +50,7 @@ def test_expired_documents_count_nowhere_even_before_a_sweep(make, redis_url, mo
         assert answers(index, ["k0", "n0"], now) != answers(fresh, ["k0", "n0"], now)
         monkeypatch.setattr(times, "now_ms", lambda: (now + 1_200) * 1000)
         assert answers(index, ["k0", "n0"], now) == answers(fresh, ["k0", "n0"], now)
-        assert index.handle.current().mirror.stored()[0].documents == 110
+        assert index.handle.current().mirror.stored().documents == 110
         with pytest.raises(DocumentNotFoundError):
             index.keywords("x0")
 
