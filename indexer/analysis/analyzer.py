@@ -82,7 +82,10 @@ class Analyzer:
         """Terms before stop words and stemming."""
         if len(text) > limits.DOCUMENT_BYTES:
             raise LimitError(f"A text may have {limits.DOCUMENT_BYTES:,} characters. Split it.")
-        return self._terms_of(prepare(text), as_query)
+        source = prepare(text)
+        if source.replace(b" ", b"").isalpha():  # most queries are ASCII words, and need no kernel
+            return source.lower().split()
+        return self._terms_of(source, as_query)
 
     def terms(self, text: str, as_query: bool = False) -> list[bytes]:
         return self.rewrite(self.raw_terms(text, as_query))

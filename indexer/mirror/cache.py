@@ -18,7 +18,7 @@ import platformdirs
 import xxhash
 
 # Raise this with any change to `Inverted.arrays`.
-_LAYOUT = 1
+_LAYOUT = 2
 _ALIGNMENT = 64
 _DIGEST_BYTES = 8
 _ABANDONED_AFTER_S = 7 * 86_400

@@ -15,6 +15,7 @@ from indexer.native.memory import (
     address_of,
     count_bits,
     i64_at,
+    prefetch,
     u16_at,
     u32_at,
     u64_at,
@@ -33,6 +34,7 @@ _TABLE_ROW = struct.Struct(f"{TABLE_WIDTH}q")
 # What is known of one term in one segment: its number or -1, its postings, and its row or 0.
 TERM, DOCUMENTS, COUNTS, SIZE, ROW = range(5)
 POSTINGS_WIDTH = 5
+_LOOKUP_STEPS = 3
 
 
 class Part:
@@ -133,7 +135,7 @@ _POSTINGS = ("documents", "counts")
 
 
 @helper
-def _postings_of(segment: Pointer, term: int) -> tuple[int, int, int, int]:
+def _look_up(segment: Pointer, term: int) -> tuple[int, int, int, int]:
     bounds = i64_at(segment[inverted.POSTING_STARTS])
     row = u32_at(segment[inverted.ROW_NUMBERS])[term] + 0
     row_bytes = window_count(segment[inverted.DOCUMENT_COUNT]) * ROW_BYTES_PER_WINDOW
@@ -143,6 +145,13 @@ def _postings_of(segment: Pointer, term: int) -> tuple[int, int, int, int]:
         bounds[term + 1] - bounds[term],
         segment[inverted.ROWS] + (row - 1) * row_bytes if row else 0,
     )
+
+
+@helper
+def postings_of(found: Pointer, slot: int) -> tuple[Pointer, Pointer, int, int]:
+    """What `View.locate` found of a term in one segment: its documents, their counts, how many, and its row or 0."""
+    at = POSTINGS_WIDTH * slot
+    return u16_at(found[at + DOCUMENTS]), u32_at(found[at + COUNTS]), found[at + SIZE], found[at + ROW]
 
 
 @helper
@@ -160,29 +169,57 @@ def _count_live(segment: Pointer, documents: int, size: int, row: int) -> int:
     return count
 
 
+@helper
+def _look_ahead(segment: Pointer, hashed: int, step: int) -> None:
+    """A lookup reads three places, each named by the one before. Fetch one of them."""
+    place = segment[inverted.TABLE] + 4 * (hashed & (segment[inverted.TABLE_SLOTS] - 1))
+    term = u32_at(place)[0] - 1 if step else -1
+    if step == 0:
+        prefetch(place)
+    elif step == 1 and term >= 0:
+        prefetch(segment[inverted.TERM_STARTS] + 8 * term)
+        prefetch(segment[inverted.POSTING_STARTS] + 8 * term)
+        prefetch(segment[inverted.ROW_NUMBERS] + 4 * term)
+    elif term >= 0:
+        prefetch(segment[inverted.TERMS] + i64_at(segment[inverted.TERM_STARTS])[term])
+
+
+@helper
+def _locate_in(segment: Pointer, at: int, size: int, hashed: int, found: Pointer) -> int:
+    """Returns how many live documents hold the term."""
+    slots, starts = u32_at(segment[inverted.TABLE]), i64_at(segment[inverted.TERM_STARTS])
+    found[TERM] = (
+        slots[find(at, size, hashed, slots, segment[inverted.TABLE_SLOTS], segment[inverted.TERMS], starts)] - 1
+    )
+    found[DOCUMENTS] = found[COUNTS] = found[SIZE] = found[ROW] = 0
+    if found[TERM] >= 0:
+        found[DOCUMENTS], found[COUNTS], found[SIZE], found[ROW] = _look_up(segment, found[TERM])
+    return _count_live(segment, found[DOCUMENTS], found[SIZE], found[ROW])
+
+
 @kernel
 def _locate(table: I64, terms: U8, postings: OutI64, frequencies: OutI64) -> None:
-    """`terms` holds one NUL-terminated term for each entry of `frequencies`."""
-    end = 0
-    for slot in range(len(frequencies)):
-        start = end
-        while terms[end]:
+    """`terms` holds one NUL-terminated term for each entry of `frequencies`.
+
+    All lookups take each step together, so that their cache misses overlap.
+    """
+    for step in range(_LOOKUP_STEPS + 1):
+        end = 0
+        for slot in range(len(frequencies)):
+            start = end
+            while terms[end]:
+                end += 1
             end += 1
-        end += 1
-        at, size, frequencies[slot] = address(terms) + start, end - start, 0
-        for part in range(len(table) // TABLE_WIDTH):
-            segment = i64_at(address(table) + 8 * TABLE_WIDTH * part)
-            found = i64_at(address(postings) + 8 * POSTINGS_WIDTH * (part * len(frequencies) + slot))
-            slots, hashed = (
-                u32_at(segment[inverted.TABLE]),
-                hash_bytes(at, size, segment[inverted.TABLE_SEED]),
-            )
-            data, starts = segment[inverted.TERMS], i64_at(segment[inverted.TERM_STARTS])
-            found[TERM] = slots[find(at, size, hashed, slots, segment[inverted.TABLE_SLOTS], data, starts)] - 1
-            found[SIZE] = found[ROW] = 0
-            if found[TERM] >= 0:
-                found[DOCUMENTS], found[COUNTS], found[SIZE], found[ROW] = _postings_of(segment, found[TERM])
-                frequencies[slot] += _count_live(segment, found[DOCUMENTS], found[SIZE], found[ROW])
+            at, size, frequencies[slot] = address(terms) + start, end - start, 0
+            for part in range(len(table) // TABLE_WIDTH):
+                segment = i64_at(address(table) + 8 * TABLE_WIDTH * part)
+                found = i64_at(address(postings) + 8 * POSTINGS_WIDTH * (part * len(frequencies) + slot))
+                if step == 0:
+                    found[TERM] = hash_bytes(at, size, segment[inverted.TABLE_SEED])
+                if step < _LOOKUP_STEPS:
+                    _look_ahead(segment, found[TERM], step)
+                else:
+                    frequencies[slot] += _locate_in(segment, at, size, found[TERM], found)
 
 
 @kernel
@@ -190,5 +227,5 @@ def _count_terms(table_row: I64, terms: I64, counts: OutI64) -> None:
     """Every entry of `terms` is a term number of the segment."""
     segment = i64_at(address(table_row))
     for i in range(len(terms)):
-        documents, _, size, row = _postings_of(segment, terms[i])
+        documents, _, size, row = _look_up(segment, terms[i])
         counts[i] = _count_live(segment, documents, size, row)

@@ -65,8 +65,11 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 class _Kernel:
+    __slots__ = ("__call__", "_compiled", "_function")  # as a slot, a call can go straight to numba's dispatcher
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        self.__call__ = lambda *arguments: self.load()(*arguments)
         self._compiled: Callable[..., Any] | None = None
         _kernels.append(self)
 
@@ -82,11 +85,8 @@ class _Kernel:
                 with event.install_listener("numba:compile", _Announcer()):
                     dispatcher.compile(tuple(_TYPES[name] for name in parameters.values()))
                 dispatcher.disable_compile()
-                self._compiled = dispatcher
+                self.__call__ = self._compiled = dispatcher
             return self._compiled
-
-    def __call__(self, *arguments: Any) -> Any:
-        return (self._compiled or self.load())(*arguments)
 
 
 def _jit(function: Callable[..., Any], **options: bool) -> Any:

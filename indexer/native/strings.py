@@ -141,6 +141,15 @@ def same_bytes(left: int, right: int, size: int) -> bool:
 
 
 @helper
+def sorts_after(left: int, right: int) -> bool:
+    """By the bytes of two strings that end with NUL."""
+    ours, theirs, i = u8_at(left), u8_at(right), 0
+    while ours[i] and ours[i] == theirs[i]:
+        i += 1
+    return ours[i] > theirs[i]  # type: ignore[no-any-return]
+
+
+@helper
 def find(at: int, size: int, hashed: int, table: Pointer, slots: int, data: int, starts: Pointer) -> int:
     """The slot that holds a string (as its index plus one), or the empty slot where it belongs.
 

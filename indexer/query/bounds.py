@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from indexer import scoring
-from indexer.mirror.view import COUNTS, DOCUMENTS, POSTINGS_WIDTH, ROW, SIZE
+from indexer.mirror.view import postings_of
 from indexer.native.jit import I64, helper
-from indexer.native.lanes import LANES, add_where, at_least
+from indexer.native.lanes import LANES, add_where
 from indexer.native.memory import (
     NO_BITS,
     ONE_BIT,
@@ -25,24 +25,23 @@ from indexer.native.memory import (
     f64_at,
     i64_at,
     lowest_bit,
-    u16_at,
     u32_at,
-    u64_at,
 )
 from indexer.query.matching import PATTERN_SIZE, ROLES, SEQUENCE_SIZE, SLOT_COUNT
 from indexer.segment import inverted
-from indexer.segment.inverted import row_parts, window_count
+from indexer.segment.inverted import Row, row_at, window_count
 
 # Bounds are float32. A term rounds one at most twice for each document of a window, by 6e-8 of it each time.
 _WIDENING_PER_TERM = 1e-5
 # Added to each weight, so that "no term here" is the only way to a bound below the least.
 _TRACE, LEAST_BOUND = 1e-12, 1e-37
+_LANES_BYTES = 4 * 64 * LANES
 
 _tf, _tf_bound, _idf = helper(scoring.tf), helper(scoring.tf_bound), helper(scoring.idf)
 
 
 class Terms(NamedTuple):
-    """The scored terms of a query, and room to work on one window. All but the last two are arrays by slot."""
+    """The scored terms of a query, and room to work in."""
 
     shape: int
     average: float
@@ -51,18 +50,20 @@ class Terms(NamedTuple):
     slot_count: int
     weights: Pointer
     loads: Pointer
-    """The weight times the repeats, widened; 0 for a slot that is not scored."""
-    masks: Pointer
-    """The window's documents that hold the term."""
-    cursors: Pointer
-    """For a term without a row, its first posting after the window."""
+    """For each slot its weight times its repeats, widened; 0 if it is not scored."""
+    weightless: bool
+    """Whether every score is 0."""
     scores: Pointer
+    """One for each document of a window."""
     lanes: int
+    """The address of a bound for each document of a block: 64 windows that begin at a multiple of 64."""
+    singles: Pointer
+    """For each window of that block, the most TF that one occurrence has."""
 
 
 @helper
 def terms_words(slots: int) -> int:
-    return 2 * LANES + 4 * slots
+    return _LANES_BYTES // 8 + 2 * LANES + 2 * slots
 
 
 @helper
@@ -70,121 +71,129 @@ def terms_of(
     numbers: int, frequencies: I64, documents: int, average: float, shape: int, rarity: int, scratch: int
 ) -> Terms:
     """`scratch` has room for `terms_words`."""
-    query = i64_at(numbers)
-    slots, size, by_slot = query[SLOT_COUNT], query[SEQUENCE_SIZE], scratch + 16 * LANES
+    query, scores = i64_at(numbers), scratch + _LANES_BYTES
+    slots, size = query[SLOT_COUNT], query[SEQUENCE_SIZE]
     sequence = i64_at(numbers + 8 * (ROLES + slots + query[PATTERN_SIZE]))
-    weights, loads = f64_at(by_slot), f64_at(by_slot + 8 * slots)
+    singles, weights = f32_at(scores + 8 * LANES), f64_at(scores + 16 * LANES)
+    loads, weightless = f32_at(scores + 16 * LANES + 8 * slots), True
     for slot in range(slots):
-        loads[slot] = 0.0
+        loads[slot] = 0
     for i in range(size):
         slot = sequence[i]
         weights[slot] = _idf(rarity, documents, frequencies[slot])
         loads[slot] += weights[slot] * (1 + _WIDENING_PER_TERM * size) + _TRACE
-    masks, cursors = u64_at(by_slot + 16 * slots), i64_at(by_slot + 24 * slots)
-    return Terms(
-        shape, average, sequence, size, slots, weights, loads, masks, cursors, f64_at(scratch), scratch + 8 * LANES
-    )
+        weightless &= weights[slot] == 0
+    return Terms(shape, average, sequence, size, slots, weights, loads, weightless, f64_at(scores), scratch, singles)
 
 
 @helper
-def _row_bound(row: int, windows: int, window: int, shape: int, average: float) -> np.float32:
-    _, _, top_counts, top_ratios = row_parts(row, windows)
-    return np.float32(_tf_bound(shape, np.float64(top_counts[window]), np.float64(top_ratios[window]), average))
+def widened(score: float) -> float:
+    """A bound of a known score."""
+    return score * (1 + _WIDENING_PER_TERM) + LEAST_BOUND
 
 
 @helper
-def _posting_bound(segment: Pointer, found: Pointer, at: int, posting: int, terms: Terms) -> np.float32:
-    document, n = u16_at(found[at + DOCUMENTS])[posting], u32_at(found[at + COUNTS])[posting]
-    return np.float32(_tf(terms.shape, n, i64_at(segment[inverted.LENGTHS])[document], terms.average))
+def _row_bound(row: Row, window: int, terms: Terms) -> np.float32:
+    top_n, top_ratio = np.float64(row.top_counts[window]), np.float64(row.top_ratios[window])
+    return np.float32(_tf_bound(terms.shape, top_n, top_ratio, terms.average))
 
 
 @helper
-def add_bounds(bounds: Pointer, segment: Pointer, found: Pointer, terms: Terms) -> None:
+def _count_bound(segment: Pointer, window: int, n: int, terms: Terms) -> np.float32:
+    """At least the TF of any document of a window that holds a term `n` times."""
+    shortest = u32_at(segment[inverted.SHORTEST])[window]
+    return np.float32(_tf(terms.shape, np.float32(n), np.float32(shortest), terms.average))
+
+
+@helper
+def _seek(documents: Pointer, size: int, target: int) -> int:
+    """The first posting whose document is at least the target."""
+    low = 0
+    while size > 1:
+        half = size >> 1
+        low, size = low + half * (documents[low + half - 1] < target), size - half
+    return low + (size == 1 and documents[low] < target)
+
+
+@helper
+def bound_windows(bounds: Pointer, segment: Pointer, found: Pointer, terms: Terms) -> None:
     """Add to each window the most that each term gives any of its documents."""
     windows = window_count(segment[inverted.DOCUMENT_COUNT])
     for slot in range(terms.slot_count):
-        at, load = POSTINGS_WIDTH * slot, np.float32(terms.loads[slot])
-        row = found[at + ROW]
-        if load and row:
+        documents, counts, size, at = postings_of(found, slot)
+        load = terms.loads[slot]
+        if load and at:
             for window in range(windows):
-                bounds[window] += load * _row_bound(row, windows, window, terms.shape, terms.average)
+                bounds[window] += load * _row_bound(row_at(at, windows), window, terms)
         elif load:
             last, top = -1, np.float32(0)
-            for posting in range(found[at + SIZE]):
-                window = u16_at(found[at + DOCUMENTS])[posting] >> 6
+            for i in range(size):
+                window = documents[i] >> 6
                 added = top * np.float32(window == last)
-                last, top = window, max(added, load * _posting_bound(segment, found, at, posting, terms))
+                last, top = window, max(added, load * _count_bound(segment, window, counts[i], terms))
                 bounds[window] += top - added
 
 
 @helper
-def rewind(terms: Terms) -> None:
-    """Call it before `contenders` is given another segment, or an earlier window."""
+def lanes_of(window: int, terms: Terms) -> int:
+    return terms.lanes + 4 * LANES * (window & 63)
+
+
+@helper
+def bound_documents(first: int, flags: Bits, segment: Pointer, found: Pointer, terms: Terms) -> None:
+    """Bound each document of a block's flagged windows by the terms that it holds. There is at least one flag."""
+    windows, left, last = window_count(segment[inverted.DOCUMENT_COUNT]), flags, first
+    while left:
+        last, left = first + lowest_bit(left), left & (left - ONE_BIT)
+        terms.singles[last & 63] = _count_bound(segment, last, 1, terms)
+        for bit in range(LANES):
+            f32_at(lanes_of(last, terms))[bit] = 0
     for slot in range(terms.slot_count):
-        terms.cursors[slot] = 0
+        documents, counts, size, at = postings_of(found, slot)
+        load, row, left = terms.loads[slot], row_at(at, windows), flags
+        if load and at:
+            while left:
+                window, left = first + lowest_bit(left), left & (left - ONE_BIT)
+                lanes, mask, repeats = lanes_of(window, terms), row.masks[window], row.repeats[window]
+                once, most = load * terms.singles[window & 63], load * _row_bound(row, window, terms)
+                add_where(lanes, mask ^ repeats, once)
+                add_where(lanes, repeats, most)
+        elif load:
+            for i in range(_seek(documents, size, 64 * (first + lowest_bit(flags))), size):
+                window = documents[i] >> 6
+                if window > last:
+                    break
+                f32_at(terms.lanes)[documents[i] - 64 * first] += load * _count_bound(segment, window, counts[i], terms)
 
 
 @helper
-def _seek(documents: Pointer, low: int, size: int, target: int) -> int:
-    """The first posting from `low` on whose document is at least the target."""
-    if low == size or documents[low] >= target:
-        return low
-    span = size - low
-    while span > 1:
-        half = span >> 1
-        low, span = low + half * (documents[low + half] < target), span - half
-    return low + 1
-
-
-@helper
-def _gather(segment: Pointer, found: Pointer, slot: int, window: int, terms: Terms) -> np.float32:
-    """Make the mask of a term without a row, and move its cursor. Returns its highest TF in the window."""
-    at, mask, top = POSTINGS_WIDTH * slot, NO_BITS, np.float32(0)
-    documents, size = u16_at(found[at + DOCUMENTS]), found[at + SIZE]
-    first = _seek(documents, terms.cursors[slot], size, 64 * window)
-    for posting in range(first, size):
-        if documents[posting] >> 6 != window:
+def _in_window(found: Pointer, slot: int, windows: int, window: int) -> tuple[Bits, Bits, int]:
+    """A term's documents in a window, those of them that may repeat it, and the first of their postings."""
+    documents, _, size, at = postings_of(found, slot)
+    if at:
+        row = row_at(at, windows)
+        return row.masks[window], row.repeats[window], row.firsts[window] + 0
+    mask, first = NO_BITS, _seek(documents, size, 64 * window)
+    for i in range(first, size):
+        if documents[i] >> 6 != window:
             break
-        mask |= ONE_BIT << np.uint64(documents[posting] & 63)
-        top = max(top, _posting_bound(segment, found, at, posting, terms))
-    terms.masks[slot], terms.cursors[slot] = mask, first + count_bits(mask)
-    return top
-
-
-@helper
-def contenders(segment: Pointer, found: Pointer, window: int, bar: float, terms: Terms) -> Bits:
-    """The window's documents that may reach a bar of LEAST_BOUND or more, going by which terms they hold."""
-    windows = window_count(segment[inverted.DOCUMENT_COUNT])
-    for bit in range(LANES):
-        f32_at(terms.lanes)[bit] = 0
-    for slot in range(terms.slot_count):
-        if terms.loads[slot]:
-            row = found[POSTINGS_WIDTH * slot + ROW]
-            if row:
-                terms.masks[slot] = u64_at(row)[window]
-                top = _row_bound(row, windows, window, terms.shape, terms.average)
-            else:
-                top = _gather(segment, found, slot, window, terms)
-            add_where(terms.lanes, terms.masks[slot], terms.loads[slot] * top)
-    return at_least(terms.lanes, bar)
+        mask |= ONE_BIT << np.uint64(documents[i] & 63)
+    return mask, mask, first
 
 
 @helper
 def score(wanted: Bits, segment: Pointer, found: Pointer, window: int, terms: Terms) -> None:
-    """Put the wanted documents' exact scores in `terms.scores`. `contenders` has just seen this window."""
+    """Put the exact scores of a window's wanted documents in `terms.scores`."""
     windows, lengths = window_count(segment[inverted.DOCUMENT_COUNT]), i64_at(segment[inverted.LENGTHS] + 512 * window)
     for bit in range(LANES):
         terms.scores[bit] = 0.0
     for i in range(terms.sequence_size):
         slot = terms.sequence[i]
-        at, mask, weight = POSTINGS_WIDTH * slot, terms.masks[slot], terms.weights[slot]
-        left = mask & wanted
-        if left:
-            row = found[at + ROW]
-            first = row_parts(row, windows)[1][window] + 0 if row else terms.cursors[slot] - count_bits(mask)
-            counts = u32_at(found[at + COUNTS] + 4 * first)
-            while left:
-                bit = lowest_bit(left)
-                n = counts[count_bits(mask & ((ONE_BIT << np.uint64(bit)) - ONE_BIT))]
-                terms.scores[bit] += _tf(terms.shape, n, lengths[bit], terms.average) * weight
-                left &= left - ONE_BIT
+        mask, repeats, first = _in_window(found, slot, windows, window)
+        counts, weight = postings_of(found, slot)[1], terms.weights[slot]
+        left = mask & wanted if weight else NO_BITS
+        while left:
+            bit, left = lowest_bit(left), left & (left - ONE_BIT)
+            flag = ONE_BIT << np.uint64(bit)
+            n = counts[first + count_bits(mask & (flag - ONE_BIT))] if repeats & flag else 1
+            terms.scores[bit] += _tf(terms.shape, n, lengths[bit], terms.average) * weight

@@ -1,7 +1,7 @@
 """One plan against one view: the arrays that the kernels read, and the calls."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,8 @@ _FROM_THE_START = (math.inf, np.zeros(1, np.uint8))
 _NO_RANGES = np.empty(0)
 
 
-class Ranked(NamedTuple):
+@dataclass(slots=True)
+class Ranked:
     """Hits, best first."""
 
     ids: list[str]

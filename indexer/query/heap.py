@@ -5,7 +5,8 @@ view. Addresses and places are far below 2**53, so they are exact.
 """
 
 from indexer.native.jit import helper
-from indexer.native.memory import Pointer, u8_at
+from indexer.native.memory import Pointer
+from indexer.native.strings import sorts_after
 
 KEY, ID, SCORE, PLACE = range(4)
 ENTRY_WIDTH = 4
@@ -13,13 +14,8 @@ ENTRY_WIDTH = 4
 
 @helper
 def ranks_after(key: float, id_at: float, other_key: float, other_id_at: float) -> bool:
-    """Higher keys rank first; equal ones by the ids' bytes, which end with NUL."""
-    if key != other_key:
-        return key < other_key
-    ours, theirs, i = u8_at(int(id_at)), u8_at(int(other_id_at)), 0
-    while ours[i] and ours[i] == theirs[i]:
-        i += 1
-    return ours[i] > theirs[i]  # type: ignore[no-any-return]
+    """Higher keys rank first; equal ones by the ids' bytes."""
+    return key < other_key if key != other_key else sorts_after(int(id_at), int(other_id_at))
 
 
 @helper

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from indexer.mirror.view import DOCUMENTS, LIVE, POSTINGS_WIDTH, ROW, SIZE, TABLE_WIDTH, TERM
+from indexer.mirror.view import LIVE, POSTINGS_WIDTH, SIZE, TABLE_WIDTH, TERM, postings_of
 from indexer.native.jit import F64, I64, OutU64, helper, kernel
 from indexer.native.memory import (
     NO_BITS,
@@ -65,21 +65,19 @@ def _within(segment: Pointer, limits: Pointer) -> tuple[int, int]:
 
 
 @helper
-def _mark(marks: Pointer, documents: int, size: int) -> None:
+def _mark(marks: Pointer, documents: Pointer, size: int) -> None:
     for i in range(size):
-        document = u16_at(documents)[i]
-        marks[document >> 6] |= ONE_BIT << np.uint64(document & 63)
+        marks[documents[i] >> 6] |= ONE_BIT << np.uint64(documents[i] & 63)
 
 
 @helper
 def _mark_holders(marks: Pointer, found: Pointer, slot: int, windows: int) -> None:
-    at = POSTINGS_WIDTH * slot
-    if found[at + ROW]:
-        masks = u64_at(found[at + ROW])
+    documents, _, size, row = postings_of(found, slot)
+    if row:
         for window in range(windows):
-            marks[window] |= masks[window]
+            marks[window] |= u64_at(row)[window]
     else:
-        _mark(marks, found[at + DOCUMENTS], found[at + SIZE])
+        _mark(marks, documents, size)
 
 
 @helper
@@ -105,6 +103,15 @@ def may_match(found: Pointer, query: Pointer) -> bool:
 
 
 @helper
+def narrows(query: Pointer) -> bool:
+    """Whether `narrow` can give anything but the live documents."""
+    roles = 0
+    for slot in range(query[SLOT_COUNT]):
+        roles |= query[ROLES + slot]
+    return roles & (REQUIRED | EXCLUDED) != 0 or query[RANGE_COUNT] != 0  # type: ignore[no-any-return]
+
+
+@helper
 def narrow(segment: Pointer, found: Pointer, query: Pointer, ranges: int, masks: Pointer, marks: Pointer) -> int:
     """Fill `masks` with the live documents that no required term, excluded term or narrow range rules out.
 
@@ -118,7 +125,7 @@ def narrow(segment: Pointer, found: Pointer, query: Pointer, ranges: int, masks:
         limits = f64_at(ranges + 8 * RANGE_WIDTH * i)
         documents, count = _within(segment, limits)
         if left and not limits[3] and count * _NARROW_SHARE <= size:
-            _mark(marks, documents, count)
+            _mark(marks, u16_at(documents), count)
             left = _keep(masks, marks, windows, True)
     for role in (REQUIRED, EXCLUDED):
         for slot in range(query[SLOT_COUNT]):

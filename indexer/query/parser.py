@@ -1,7 +1,7 @@
 """The query syntax. Every text is a valid query: what is not an operator is a word."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 # A sign counts only at the start of a word, so `covid-19` and `c++` are words. A quote needs its partner,
 # and one that follows a letter or digit, as in `5" nail`, opens nothing.
@@ -11,10 +11,11 @@ _CLAUSE = re.compile(
           | (?P<word> \S (?: [^\s"“] | (?<=[A-Za-z0-9])["“] )* ) )""",
     re.VERBOSE,
 )
-_OPERATOR = re.compile(r"""["“*]|(?<!\S)[+-]""")
+_OPERATOR = re.compile(r"""["“*+-](?<!\S[+-])""")
 
 
-class Clause(NamedTuple):
+@dataclass(slots=True)
+class Clause:
     text: str
     required: bool = False
     excluded: bool = False
@@ -29,9 +30,7 @@ def parse(query: str, plain: bool = False, require_all: bool = False) -> list[Cl
     if plain or not has_operators(query):
         return [Clause(word, True) for word in query.split()] if require_all else [Clause(query)]
     clauses = []
-    for match in _CLAUSE.finditer(query):
-        sign, phrase, word = match.group("sign", "phrase", "word")
-        required = sign != "-" and (sign == "+" or word is None or require_all)
-        prefix = word is not None and word.endswith("*")
-        clauses.append(Clause(phrase if word is None else word, required, sign == "-", prefix))
+    for sign, phrase, word in _CLAUSE.findall(query):
+        required = sign != "-" and (sign == "+" or not word or require_all)
+        clauses.append(Clause(word or phrase, required, sign == "-", word[-1:] == "*"))
     return clauses

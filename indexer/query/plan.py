@@ -35,14 +35,15 @@ class Plan:
 
     def add(self, terms: Sequence[bytes], role: int) -> list[int]:
         """Returns the terms' slots. A term that comes again keeps its slot, and gains the role."""
-        slots = []
+        slots, known, roles = [], self._slots, self.roles
         for term in terms:
-            if (slot := self._slots.setdefault(term, len(self.terms))) == len(self.terms):
-                self.terms.append(term)
-                self.roles.append(role)
+            if term in known:
+                roles[known[term]] |= role
             else:
-                self.roles[slot] |= role
-            slots.append(slot)
+                known[term] = len(roles)
+                self.terms.append(term)
+                roles.append(role)
+            slots.append(known[term])
         if role & SCORED:
             self.sequence += slots
         return slots

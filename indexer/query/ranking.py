@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexer.mirror.view import TABLE_WIDTH
+from indexer.mirror.view import COUNTS, DOCUMENTS, LIVE, POSTINGS_WIDTH, TABLE_WIDTH
 from indexer.native.jit import F64, I64, U8, OutF64, OutI64, OutU8, helper, in_python, kernel
-from indexer.native.lanes import LANES, at_least
+from indexer.native.lanes import LANES, at_least, highest_where
 from indexer.native.memory import (
+    NO_BITS,
     ONE_BIT,
     Pointer,
     address,
@@ -25,17 +26,27 @@ from indexer.native.memory import (
     prefetch,
     u8_at,
     u16_at,
-    u32_at,
     u64_at,
 )
+from indexer.native.strings import sorts_after
 from indexer.query import heap as hits
-from indexer.query.bounds import LEAST_BOUND, Terms, add_bounds, contenders, rewind, score, terms_of, terms_words
-from indexer.query.matching import MAX_WINDOWS, NEEDS_ANY, SLOT_COUNT, may_match, narrow, part_of, passes
+from indexer.query.bounds import (
+    LEAST_BOUND,
+    Terms,
+    bound_documents,
+    bound_windows,
+    lanes_of,
+    score,
+    terms_of,
+    terms_words,
+    widened,
+)
+from indexer.query.matching import MAX_WINDOWS, NEEDS_ANY, SLOT_COUNT, may_match, narrow, narrows, part_of, passes
 from indexer.segment import inverted
 from indexer.segment.inverted import window_count
 
 _NO_BAR = -math.inf
-_SWEEPS, _FALL = 12, 0.8
+_SWEEPS, _FALL = 16, 0.85
 # Visiting one window in this many costs less than bounding them all.
 _FEW_WINDOWS_SHARE = 32
 _CACHE_LINE = 64
@@ -53,45 +64,74 @@ class _Page(NamedTuple):
     after_id_at: float
 
 
+class _Search(NamedTuple):
+    """The addresses of `top_k`'s inputs, and of its workspaces: one for `narrow`'s marks, then one a segment."""
+
+    table: int
+    postings: int
+    query: Pointer
+    ranges: int
+    narrows: bool
+    workspaces: int
+
+
+class _Opened(NamedTuple):
+    """One segment during a search."""
+
+    part: int
+    segment: Pointer
+    found: Pointer
+    windows: int
+    bounds: int
+    """The address of each window's bound, which is 0 once it needs no visit."""
+    masks: Pointer
+    """Each window's candidates."""
+
+
 @helper
 def _padded(windows: int) -> int:
     return (windows + LANES - 1) // LANES * LANES
 
 
 def scratch_words(slots: int, parts: int, windows: int) -> int:
-    """Enough for `Terms`, then a `_workspace` for each segment and one for marks, with room to align them."""
+    """Enough for `Terms`, then the workspaces, with room to align them."""
     return _terms_words(slots) + 2 * (parts + 1) * (windows + LANES)
 
 
 @helper
-def _workspace(scratch: int, query: Pointer, part: int) -> tuple[Pointer, int]:
-    """For each window of a segment, the mask of its candidates, and their bound: 0 once it needs no visit."""
-    windows = _padded(query[MAX_WINDOWS])
-    start = scratch + (12 * windows + _CACHE_LINE) * part  # the gap keeps segments out of each other's cache sets
-    return u64_at(start), start + 8 * windows
+def _workspace(search: _Search, part: int) -> int:
+    """Room for a bound and a mask a window. The gap keeps segments out of each other's cache sets."""
+    return search.workspaces + (12 * _padded(search.query[MAX_WINDOWS]) + _CACHE_LINE) * part  # type: ignore[no-any-return]
 
 
 @helper
-def _survey(
-    segment: Pointer, found: Pointer, query: Pointer, ranges: int, masks: Pointer, at: int, marks: Pointer, terms: Terms
-) -> float:
-    """Fill a segment's workspace. Returns the highest of the bounds that were worth computing."""
-    bounds, windows = f32_at(at), window_count(segment[inverted.DOCUMENT_COUNT])
+def _opened(search: _Search, part: int) -> _Opened:
+    segment, found = part_of(search.table, search.postings, search.query, part)
+    bounds = _workspace(search, part + 1)
+    masks = bounds + 4 * _padded(search.query[MAX_WINDOWS]) if search.narrows else segment[LIVE]
+    return _Opened(part, segment, found, window_count(segment[inverted.DOCUMENT_COUNT]), bounds, u64_at(masks))
+
+
+@helper
+def _survey(search: _Search, opened: _Opened, terms: Terms) -> float:
+    """Fill a segment's masks and bounds. Returns the highest bound, or 0 if none was worth computing."""
+    bounds, masks, windows = f32_at(opened.bounds), opened.masks, opened.windows
     for window in range(_padded(windows)):
         bounds[window] = 0
-    left = narrow(segment, found, query, ranges, masks, marks) if may_match(found, query) else 0
-    if left * _FEW_WINDOWS_SHARE <= windows or not query[NEEDS_ANY]:
+    left = windows if may_match(opened.found, search.query) else 0
+    if left and search.narrows:
+        left = narrow(opened.segment, opened.found, search.query, search.ranges, masks, u64_at(_workspace(search, 0)))
+    if left * _FEW_WINDOWS_SHARE <= windows or not search.query[NEEDS_ANY]:
         for window in range(windows if left else 0):
             bounds[window] = math.inf if masks[window] else 0
         return 0.0
-    add_bounds(bounds, segment, found, terms)
-    bits, top = u32_at(at), np.uint32(0)  # floats >= 0 order as their bits do, and those compare many at once
-    for window in range(windows):
-        kept = np.uint32(bits[window] if masks[window] else 0)
-        bits[window] = kept
-        top = max(top, kept)
-    u32_at(terms.lanes)[0] = top
-    return f32_at(terms.lanes)[0]  # type: ignore[no-any-return]
+    bound_windows(bounds, opened.segment, opened.found, terms)
+    for window in range(windows if left < windows else 0):
+        bounds[window] = bounds[window] if masks[window] else np.float32(0)
+    top = 0.0
+    for first in range(0, windows, LANES):
+        top = max(top, highest_where(opened.bounds + 4 * first, ~NO_BITS))
+    return top
 
 
 @helper
@@ -106,34 +146,52 @@ def _bar(page: _Page, size: int) -> float:
 
 
 @helper
-def _visit(
-    page: _Page,
-    size: int,
-    part: int,
-    segment: Pointer,
-    found: Pointer,
-    query: Pointer,
-    ranges: int,
-    window: int,
-    wanted: Pointer,
-    terms: Terms,
-) -> int:
-    """Offer the heap those of a window's wanted documents that belong in it. Returns its new size."""
-    if query[NEEDS_ANY]:
-        wanted &= contenders(segment, found, window, _bar(page, size), terms)
-    if wanted:
-        score(wanted, segment, found, window, terms)
-    while wanted:
-        bit = lowest_bit(wanted)
-        wanted &= wanted - ONE_BIT
-        document = 64 * window + bit
-        key = f64_at(segment[inverted.COLUMNS])[document] if page.by_time else terms.scores[bit]
-        if key >= _worst(page, size) and passes(segment, found, query, ranges, document):
-            id_at = segment[inverted.IDS] + i64_at(segment[inverted.ID_STARTS])[document]
-            prefetch(id_at)
-            if hits.ranks_after(key, float(id_at), page.after_key, page.after_id_at):
-                entry = (key, float(id_at), terms.scores[bit], float(part << 16 | document))
-                size = hits.offer(page.heap, size, page.k, entry)
+def _offer(page: _Page, size: int, search: _Search, opened: _Opened, document: int, points: float) -> int:
+    """Give the heap a candidate if it matches and belongs there. Returns the heap's new size."""
+    segment = opened.segment
+    key = f64_at(segment[inverted.COLUMNS])[document] if page.by_time else points
+    if key >= _worst(page, size) and passes(segment, opened.found, search.query, search.ranges, document):
+        id_at = segment[inverted.IDS] + i64_at(segment[inverted.ID_STARTS])[document]
+        prefetch(id_at)
+        if hits.ranks_after(key, float(id_at), page.after_key, page.after_id_at):
+            return hits.offer(page.heap, size, page.k, (key, float(id_at), points, float(opened.part << 16 | document)))
+    return size
+
+
+@helper
+def _may_win_a_tie(page: _Page, size: int, opened: _Opened, window: int) -> bool:
+    least_id = opened.segment[inverted.IDS] + i64_at(opened.segment[inverted.LEAST_IDS])[window]
+    return size < page.k or sorts_after(int(page.heap[hits.ID]), least_id)
+
+
+@helper
+def _sweep(page: _Page, size: int, search: _Search, opened: _Opened, cut: float, last_cut: float, terms: Terms) -> int:
+    """Offer a segment's documents that score from `cut` to below `last_cut`. Returns the heap's new size.
+
+    A visited window's bound falls to the most that its documents below the cut may score.
+    """
+    for first in range(0, opened.windows, LANES):
+        flags = at_least(opened.bounds + 4 * first, max(cut, _bar(page, size)))
+        if flags:
+            bound_documents(first, flags, opened.segment, opened.found, terms)
+        while flags:
+            window, flags = first + lowest_bit(flags), flags & (flags - ONE_BIT)
+            lanes, wanted = lanes_of(window, terms), opened.masks[window]
+            if terms.weightless and not page.by_time and not _may_win_a_tie(page, size, opened, window):
+                continue
+            if search.query[NEEDS_ANY]:
+                wanted &= at_least(lanes, max(cut, _bar(page, size)))
+            rest = highest_where(lanes, opened.masks[window] & ~wanted)
+            if wanted:
+                prefetch(opened.segment[inverted.ID_STARTS] + 8 * (64 * window + lowest_bit(wanted)))
+                score(wanted, opened.segment, opened.found, window, terms)
+            while wanted:
+                bit, wanted = lowest_bit(wanted), wanted & (wanted - ONE_BIT)
+                if terms.scores[bit] < cut:
+                    rest = max(rest, widened(terms.scores[bit]))
+                elif terms.scores[bit] < last_cut:
+                    size = _offer(page, size, search, opened, 64 * window + bit, terms.scores[bit])
+            f32_at(opened.bounds)[window] = rest
     return size
 
 
@@ -186,33 +244,23 @@ def top_k(
     query, parts, start = i64_at(address(numbers)), len(table) // TABLE_WIDTH, address(scratch) + 63 & -_CACHE_LINE
     terms = terms_of(address(numbers), frequencies, documents, average, shape, rarity, start)
     page = _Page(f64_at(address(best)), len(best) // hits.ENTRY_WIDTH, by_time, after_key, float(address(after_id)))
-    spaces, size, cut = start + 8 * terms_words(query[SLOT_COUNT]) + 63 & -_CACHE_LINE, 0, 0.0
-    marks = _workspace(spaces, query, parts)[0]
-    for window in range(query[MAX_WINDOWS]):
-        marks[window] = 0
+    workspaces, size, cut = start + 8 * terms_words(query[SLOT_COUNT]) + 63 & -_CACHE_LINE, 0, 0.0
+    search = _Search(address(table), address(postings), query, address(ranges), narrows(query), workspaces)
+    for window in range(query[MAX_WINDOWS] if search.narrows else 0):
+        u64_at(_workspace(search, 0))[window] = 0
+    for slot in range(len(postings) // POSTINGS_WIDTH):
+        prefetch(postings[POSTINGS_WIDTH * slot + DOCUMENTS])
+        prefetch(postings[POSTINGS_WIDTH * slot + COUNTS])
     for part in range(parts):
-        segment, found = part_of(address(table), address(postings), query, part)
-        masks, bounds = _workspace(spaces, query, part)
-        cut = max(cut, _survey(segment, found, query, address(ranges), masks, bounds, marks, terms))
+        cut = max(cut, _survey(search, _opened(search, part), terms))
+    last_cut = math.inf
     for sweep in range(_SWEEPS):
-        cut = 0.0 if by_time or sweep == _SWEEPS - 1 else cut * _FALL
+        cut = 0.0 if by_time or terms.weightless or sweep == _SWEEPS - 1 else cut * _FALL
         for step in range(parts):
-            part = parts - 1 - step if by_time else step
-            segment, found = part_of(address(table), address(postings), query, part)
-            if by_time and _newest(segment) < _worst(page, size):
-                continue
-            masks, bounds = _workspace(spaces, query, part)
-            rewind(terms)
-            for first in range(0, window_count(segment[inverted.DOCUMENT_COUNT]), LANES):
-                flags = at_least(bounds + 4 * first, max(cut, _bar(page, size)))
-                while flags:
-                    window = first + lowest_bit(flags)
-                    flags &= flags - ONE_BIT
-                    if f32_at(bounds)[window] >= _bar(page, size):
-                        size = _visit(
-                            page, size, part, segment, found, query, address(ranges), window, masks[window], terms
-                        )
-                    f32_at(bounds)[window] = 0
+            opened = _opened(search, parts - 1 - step if by_time else step)
+            if not (by_time and _newest(opened.segment) < _worst(page, size)):
+                size = _sweep(page, size, search, opened, cut, last_cut, terms)
         if cut <= _bar(page, size):
             break
+        last_cut = cut
     return _finish(page.heap, size, u8_at(address(ids)))

@@ -89,7 +89,8 @@ class Searcher:
         return self._detail(query, self._answer(query, state))
 
     def _prepare(self, request: Request) -> _Query:
-        scoring_name, notes = request.scoring or self._settings.scoring, list[str]()
+        notes: list[str] = []
+        scoring_name = request.scoring or self._settings.scoring
         scoring.formulas(scoring_name)
         cursor = cursors.decode(request, scoring_name) if request.cursor else None
         now_ms = cursor.now_ms if cursor else times.now_ms() if request.filters else 0

@@ -1,14 +1,14 @@
 """A segment turned around for search: for each term, the documents that hold it.
 
-Documents are cut into windows of 64. A term's *row* has, for each window, the mask of its documents, where
-its postings begin, and the maxima of `n` and `n / len`. Those maxima bound every scoring, whatever N, df and
-the average length become. Frequent terms keep their row; a search fills in the others' from their postings.
+Documents are ordered by length and cut into windows of 64. A frequent term has a *row*, which gives for each
+window the mask of its documents, the mask of those that repeat it, where its postings begin, and the maxima of `n`
+and `n / len`. Those maxima bound every scoring, whatever N, df and the average length become.
 """
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,31 +16,29 @@ from numpy.typing import NDArray
 from indexer.analysis.tokens import Tokens
 from indexer.native.jit import I64, U8, U16, U32, U64, OutI64, OutU8, OutU16, OutU32, helper, in_python, kernel
 from indexer.native.memory import (
-    NO_BITS,
     ONE_BIT,
     Pointer,
     address,
     address_of,
     f32_at,
-    i64_at,
     u16_at,
     u32_at,
     u64_at,
 )
-from indexer.native.strings import SEED, Strings, same_bytes, starts_of
+from indexer.native.strings import SEED, Strings, same_bytes, sorts_after, starts_of
 from indexer.segment.segment import Segment
 
 # A segment's descriptor is what kernels know of it: three numbers, then the address of each array.
 _ARRAYS = (
     *("table", "terms", "term_starts", "posting_starts", "documents", "counts", "row_numbers", "rows"),
-    *("lengths", "ids", "id_starts", "stream", "starts", "columns", "column_order"),
+    *("lengths", "ids", "id_starts", "stream", "starts", "columns", "column_order", "shortest", "least_ids"),
 )
 (DOCUMENT_COUNT, TABLE_SLOTS, TABLE_SEED) = range(3)
 (TABLE, TERMS, TERM_STARTS, POSTING_STARTS, DOCUMENTS, COUNTS, ROW_NUMBERS, ROWS) = range(3, 11)
-(LENGTHS, IDS, ID_STARTS, STREAM, STARTS, COLUMNS, COLUMN_ORDER) = range(11, 18)
-DESCRIPTOR_SIZE = 18
+(LENGTHS, IDS, ID_STARTS, STREAM, STARTS, COLUMNS, COLUMN_ORDER, SHORTEST, LEAST_IDS) = range(11, 20)
+DESCRIPTOR_SIZE = 20
 
-ROW_BYTES_PER_WINDOW = 20
+ROW_BYTES_PER_WINDOW = 28
 _FEWEST_POSTINGS_FOR_A_ROW = 32
 
 
@@ -50,29 +48,22 @@ def window_count(documents: int) -> int:
     return (documents + 127) >> 7 << 1
 
 
-@helper
-def row_parts(row: int, windows: int) -> tuple[Pointer, Pointer, Pointer, Pointer]:
-    """Masks, first postings, maxima of `n`, and maxima of `n / len`."""
-    return u64_at(row), u32_at(row + 8 * windows), f32_at(row + 12 * windows), f32_at(row + 16 * windows)
+class Row(NamedTuple):
+    """Arrays by window. The maxima are rounded to float32, so comparing them needs a margin."""
+
+    masks: Pointer
+    repeats: Pointer
+    firsts: Pointer
+    top_counts: Pointer
+    top_ratios: Pointer
 
 
 @helper
-def fill_row(row: int, windows: int, documents: Pointer, counts: Pointer, size: int, lengths: Pointer) -> None:
-    """`documents` ascend. Where a window's mask is 0, the rest of the row is left as it was.
-
-    Maxima are rounded to float32, so whoever compares them widens them first.
-    """
-    masks, firsts, top_counts, top_ratios = row_parts(row, windows)
-    for window in range(windows):
-        masks[window] = NO_BITS
-    last, mask, top_count, top_ratio = -1, NO_BITS, np.float32(0), np.float32(0)
-    for i in range(size - 1, -1, -1):
-        document, count = documents[i], np.float32(counts[i])
-        window, ratio, flag = document >> 6, count / np.float32(lengths[document]), ONE_BIT << np.uint64(document & 63)
-        same = window == last
-        last, mask = window, flag | (mask if same else NO_BITS)
-        top_count, top_ratio = max(count, top_count if same else count), max(ratio, top_ratio if same else ratio)
-        masks[window], firsts[window], top_counts[window], top_ratios[window] = mask, i, top_count, top_ratio
+def row_at(at: int, windows: int) -> Row:
+    tops = at + 20 * windows
+    return Row(
+        u64_at(at), u64_at(at + 8 * windows), u32_at(at + 16 * windows), f32_at(tops), f32_at(tops + 4 * windows)
+    )
 
 
 class Inverted:
@@ -97,6 +88,9 @@ class Inverted:
     @classmethod
     def of(cls, segment: Segment) -> Inverted:
         """`segment` has at least one document."""
+        lengths = segment.tokens.lengths
+        if len(segment) > 64 and (lengths[:-1] > lengths[1:]).any():  # a merge leaves them in order
+            segment = segment.take(lengths.argsort(kind="stable"))
         tokens, terms = segment.tokens, segment.tokens.terms
         frequencies = tokens.count()[0]
         posting_starts, windows = starts_of(frequencies), window_count_of(len(segment))
@@ -108,6 +102,8 @@ class Inverted:
         _invert(tokens.stream, tokens.starts, posting_starts, scratch, documents, counts)
         _summarize(frequent, posting_starts, documents, counts, tokens.lengths, row_numbers, rows)
         _first_bytes(terms.data, terms.starts, heads)
+        shortest, least_ids = np.ones(windows, np.uint32), np.zeros(windows, np.int64)
+        _describe_windows(tokens.lengths, segment.ids.data, segment.ids.starts, shortest, least_ids)
         return cls(
             {
                 "seed": np.array([SEED]),
@@ -128,6 +124,8 @@ class Inverted:
                 "seqs": segment.seqs,
                 "columns": segment.columns.ravel(),
                 "column_order": segment.columns.argsort(axis=1).astype(np.uint16).ravel(),
+                "shortest": shortest,
+                "least_ids": least_ids,
             }
         )
 
@@ -195,18 +193,29 @@ def _invert(stream: U32, starts: I64, bounds: I64, scratch: OutU32, documents: O
 def _summarize(
     frequent: I64, bounds: I64, documents: U16, counts: U32, lengths: I64, numbers: OutU32, rows: OutU8
 ) -> None:
+    """Fill the rows, which are all zero, of the frequent terms."""
     windows = window_count(len(lengths))
-    for row in range(len(frequent)):
-        term = frequent[row]
-        numbers[term] = row + 1
-        fill_row(
-            address(rows) + row * windows * ROW_BYTES_PER_WINDOW,
-            windows,
-            u16_at(address(documents) + 2 * bounds[term]),
-            u32_at(address(counts) + 4 * bounds[term]),
-            bounds[term + 1] - bounds[term],
-            i64_at(address(lengths)),
-        )
+    for number in range(len(frequent)):
+        term, row = frequent[number], row_at(address(rows) + number * windows * ROW_BYTES_PER_WINDOW, windows)
+        numbers[term] = number + 1
+        for i in range(bounds[term + 1] - 1, bounds[term] - 1, -1):
+            window, bit, count = documents[i] >> 6, np.uint64(documents[i] & 63), np.float32(counts[i])
+            row.masks[window] |= ONE_BIT << bit
+            row.repeats[window] |= np.uint64(count > 1) << bit
+            row.firsts[window] = i - bounds[term]
+            row.top_counts[window] = max(row.top_counts[window], count)
+            row.top_ratios[window] = max(row.top_ratios[window], count / np.float32(lengths[documents[i]]))
+
+
+@kernel
+def _describe_windows(lengths: I64, ids: U8, id_starts: I64, shortest: OutU32, least_ids: OutI64) -> None:
+    """For each window: at most the length of any document with terms, and where its least id begins."""
+    for document in range(len(lengths)):
+        window, length, id_at = document >> 6, max(lengths[document], 1), id_starts[document]
+        if document & 63 == 0 or length < shortest[window]:
+            shortest[window] = length
+        if document & 63 == 0 or sorts_after(address(ids) + least_ids[window], address(ids) + id_at):
+            least_ids[window] = id_at
 
 
 @kernel

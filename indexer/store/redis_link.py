@@ -7,7 +7,7 @@ its next batch, while Redis works; and lets all shards work at once.
 import os
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, cast
 
 import hiredis
@@ -36,6 +36,7 @@ _UNREACHABLE = (
 
 
 _pack = cast(Callable[[tuple[Argument, ...]], bytes], hiredis.pack_command)
+_pack_again = lru_cache(256)(_pack)
 
 
 class RedisLink:
@@ -52,8 +53,8 @@ class RedisLink:
         self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument], replicated: bool = False
     ) -> Pending:
         verb = b"EVALSHA" if script.writes else b"EVALSHA_RO"
-        request = _pack((verb, script.sha, len(keys), *keys, *arguments))
-        return self._start(keys[0], request, script, replicated)
+        pack = _pack if script.writes or len(arguments) > 2 else _pack_again  # every search sends the same bytes
+        return self._start(keys[0], pack((verb, script.sha, len(keys), *keys, *arguments)), script, replicated)
 
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._start(key, _pack((command, key, *arguments)), None, False)

@@ -39,10 +39,22 @@ class Spinner:
 
     def got_zero(self, connection: Connection) -> bool:
         """Wait briefly on a plain connection. Any reply but 0 is left for `read_response`."""
+        descriptor = connection._sock.fileno()
+        try:
+            data = os.read(descriptor, _READ_BYTES)
+        except BlockingIOError:
+            return self._spin(descriptor) and self.got_zero(connection)
+        except OSError as error:
+            raise exceptions.ConnectionError(error.strerror) from None
+        if data != _ZERO:
+            connection._parser._reader.feed(data)
+        return data == _ZERO
+
+    def _spin(self, descriptor: int) -> bool:
         if self._to_skip > 0:
             self._to_skip -= 1
             return False
-        descriptor, poller, deadline = connection._sock.fileno(), select.poll(), perf_counter() + _SPIN_S
+        poller, deadline = select.poll(), perf_counter() + _SPIN_S
         poller.register(descriptor, select.POLLIN)
         while not poller.poll(0):
             if perf_counter() > deadline:
@@ -50,10 +62,4 @@ class Spinner:
                 return False
             os.sched_yield()  # Redis may be waiting for this core
         self._backoff = 0
-        try:
-            data = os.read(descriptor, _READ_BYTES)
-        except OSError as error:
-            raise exceptions.ConnectionError(error.strerror) from None
-        if data != _ZERO:
-            connection._parser._reader.feed(data)
-        return data == _ZERO
+        return True
