@@ -54,13 +54,17 @@ class CharacterTable:
     def __init__(self, han_fold: str) -> None:
         self.fold = dict(zip(map(ord, han_fold[::2]), map(ord, han_fold[1::2]), strict=True))
         self.entries = np.zeros(0x110000, np.uint32)
-        self.learn(b"a")
+        self._fill(0)
 
     def learn(self, text: bytes) -> None:
-        points = np.frombuffer(text.decode(errors="ignore").encode("utf-32-le"), np.uint32)
+        beyond_ascii = text.translate(None, bytes(range(128))).decode(errors="ignore")
+        points = np.frombuffer(beyond_ascii.encode("utf-32-le"), np.uint32)
         for block in np.unique(points[self.entries[points] == UNKNOWN] // _BLOCK).tolist():
-            span = range(block * _BLOCK, (block + 1) * _BLOCK)
-            self.entries[span.start : span.stop] = [self._entry(point) for point in span]
+            self._fill(block)
+
+    def _fill(self, block: int) -> None:
+        span = range(block * _BLOCK, (block + 1) * _BLOCK)
+        self.entries[span.start : span.stop] = [self._entry(point) for point in span]
 
     def _entry(self, point: int) -> int:
         indexed_as = ord(chr(point).lower()) if point < 128 else self.fold.get(point, point)
