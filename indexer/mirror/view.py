@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from indexer.native.jit import I64, U8, U64, OutI64, helper, kernel
+from indexer.native.jit import I64, U8, U64, OutI64, OutU16, OutU32, OutU64, helper, kernel
 from indexer.native.memory import (
     ONE_BIT,
     Pointer,
@@ -15,12 +15,13 @@ from indexer.native.memory import (
     address_of,
     count_bits,
     i64_at,
+    lowest_bit,
     prefetch,
     u16_at,
     u32_at,
     u64_at,
 )
-from indexer.native.strings import Strings, find, hash_bytes, take_rows
+from indexer.native.strings import Strings, find, hash_bytes
 from indexer.segment import inverted
 from indexer.segment.inverted import DESCRIPTOR_SIZE, ROW_BYTES_PER_WINDOW, Inverted, window_count
 from indexer.segment.segment import TIME_COLUMN, Segment
@@ -105,14 +106,14 @@ class View:
         """
         frequency, kept = 0, list[object]()
         for part, row in zip(self.parts, postings, strict=True):
-            arrays, terms = part.inverted.arrays, part.inverted.terms_with_prefix(prefix)
-            holders, counts = (take_rows(arrays[n], arrays["posting_starts"], terms)[0] for n in _POSTINGS)
-            totals = np.bincount(holders, counts, len(part.inverted))
-            totals = totals * inverted.unpack_mask(part.live, len(totals))
-            holders = totals.nonzero()[0].astype(np.uint16)
-            counts = totals[holders].astype(np.uint32)
-            row[:] = (-1, address_of(holders), address_of(counts), len(holders), 0)
-            frequency += len(holders)
+            terms, size = part.inverted.terms_with_prefix(prefix), len(part.inverted)
+            most = min(int(part.inverted.frequencies(terms).sum()), size)
+            holders, counts, marks = np.empty(most, np.uint16), np.empty(most, np.uint32), np.zeros_like(part.live)
+            found = _unite(
+                np.frombuffer(part.table_row, np.int64), terms, marks, np.empty(size, np.uint32), holders, counts
+            )
+            row[:] = (-1, address_of(holders), address_of(counts), found, 0)
+            frequency += found
             kept += (holders, counts)
         return frequency, kept
 
@@ -129,9 +130,6 @@ class View:
 
     def count_prefixed(self, prefix: bytes) -> tuple[Strings, I64]:
         return self.count_terms([part.inverted.terms_with_prefix(prefix) for part in self.parts])
-
-
-_POSTINGS = ("documents", "counts")
 
 
 @helper
@@ -229,3 +227,25 @@ def _count_terms(table_row: I64, terms: I64, counts: OutI64) -> None:
     for i in range(len(terms)):
         documents, _, size, row = _look_up(segment, terms[i])
         counts[i] = _count_live(segment, documents, size, row)
+
+
+@kernel
+def _unite(table_row: I64, terms: I64, marks: OutU64, totals: OutU32, holders: OutU16, sums: OutU32) -> int:
+    """Write the live documents that hold any of the segment's terms, and their summed counts. Returns how many.
+
+    `marks` is all zero with a word a window, `totals` has an entry a document, and the outputs have room.
+    """
+    segment, found = i64_at(address(table_row)), 0
+    for term in terms:
+        documents, counts, size, _ = _look_up(segment, term)
+        for i in range(size):
+            document = u16_at(documents)[i]
+            window, flag = document >> 6, ONE_BIT << np.uint64(document & 63)
+            totals[document] = u32_at(counts)[i] + (totals[document] if marks[window] & flag else 0)
+            marks[window] |= flag
+    for window in range(len(marks)):
+        left = marks[window] & u64_at(segment[LIVE])[window]
+        while left:
+            document, left = 64 * window + lowest_bit(left), left & (left - ONE_BIT)
+            holders[found], sums[found], found = document, totals[document], found + 1
+    return found

@@ -26,13 +26,15 @@ from indexer.native.memory import (
     i64_at,
     lowest_bit,
     u32_at,
+    u64_at,
 )
 from indexer.query.matching import PATTERN_SIZE, ROLES, SEQUENCE_SIZE, SLOT_COUNT
 from indexer.segment import inverted
 from indexer.segment.inverted import Row, row_at, window_count
 
-# Bounds are float32. A term rounds one at most twice for each document of a window, by 6e-8 of it each time.
-_WIDENING_PER_TERM = 1e-5
+# Bounds are float32, and this covers a few roundings. Each term of a query adds to a document's bound once, and to
+# a window's up to once a document.
+_ROUNDING = 5e-7
 # Added to each weight, so that "no term here" is the only way to a bound below the least.
 _TRACE, LEAST_BOUND = 1e-12, 1e-37
 _LANES_BYTES = 4 * 64 * LANES
@@ -59,11 +61,13 @@ class Terms(NamedTuple):
     """The address of a bound for each document of a block: 64 windows that begin at a multiple of 64."""
     singles: Pointer
     """For each window of that block, the most TF that one occurrence has."""
+    present: Pointer
+    """For each slot, flags of that block's windows that may hold its term."""
 
 
 @helper
 def terms_words(slots: int) -> int:
-    return _LANES_BYTES // 8 + 2 * LANES + 2 * slots
+    return _LANES_BYTES // 8 + 2 * LANES + 3 * slots
 
 
 @helper
@@ -75,21 +79,24 @@ def terms_of(
     slots, size = query[SLOT_COUNT], query[SEQUENCE_SIZE]
     sequence = i64_at(numbers + 8 * (ROLES + slots + query[PATTERN_SIZE]))
     singles, weights = f32_at(scores + 8 * LANES), f64_at(scores + 16 * LANES)
-    loads, weightless = f32_at(scores + 16 * LANES + 8 * slots), True
+    loads, present = f32_at(scores + 16 * LANES + 8 * slots), u64_at(scores + 16 * LANES + 16 * slots)
+    weightless = True
     for slot in range(slots):
         loads[slot] = 0
     for i in range(size):
         slot = sequence[i]
         weights[slot] = _idf(rarity, documents, frequencies[slot])
-        loads[slot] += weights[slot] * (1 + _WIDENING_PER_TERM * size) + _TRACE
+        loads[slot] += weights[slot] * (1 + _ROUNDING * (size + 2)) + _TRACE
         weightless &= weights[slot] == 0
-    return Terms(shape, average, sequence, size, slots, weights, loads, weightless, f64_at(scores), scratch, singles)
+    return Terms(
+        shape, average, sequence, size, slots, weights, loads, weightless, f64_at(scores), scratch, singles, present
+    )
 
 
 @helper
 def widened(score: float) -> float:
     """A bound of a known score."""
-    return score * (1 + _WIDENING_PER_TERM) + LEAST_BOUND
+    return score * (1 + _ROUNDING) + LEAST_BOUND
 
 
 @helper
@@ -121,7 +128,7 @@ def bound_windows(bounds: Pointer, segment: Pointer, found: Pointer, terms: Term
     windows = window_count(segment[inverted.DOCUMENT_COUNT])
     for slot in range(terms.slot_count):
         documents, counts, size, at = postings_of(found, slot)
-        load = terms.loads[slot]
+        load = np.float32(terms.loads[slot] * (1 + _ROUNDING * 16 * terms.slot_count))
         if load and at:
             for window in range(windows):
                 bounds[window] += load * _row_bound(row_at(at, windows), window, terms)
@@ -150,7 +157,7 @@ def bound_documents(first: int, flags: Bits, segment: Pointer, found: Pointer, t
             f32_at(lanes_of(last, terms))[bit] = 0
     for slot in range(terms.slot_count):
         documents, counts, size, at = postings_of(found, slot)
-        load, row, left = terms.loads[slot], row_at(at, windows), flags
+        load, row, left, present = terms.loads[slot], row_at(at, windows), flags, flags if at else NO_BITS
         if load and at:
             while left:
                 window, left = first + lowest_bit(left), left & (left - ONE_BIT)
@@ -164,6 +171,8 @@ def bound_documents(first: int, flags: Bits, segment: Pointer, found: Pointer, t
                 if window > last:
                     break
                 f32_at(terms.lanes)[documents[i] - 64 * first] += load * _count_bound(segment, window, counts[i], terms)
+                present |= ONE_BIT << np.uint64(window & 63)
+        terms.present[slot] = present
 
 
 @helper
@@ -183,12 +192,14 @@ def _in_window(found: Pointer, slot: int, windows: int, window: int) -> tuple[Bi
 
 @helper
 def score(wanted: Bits, segment: Pointer, found: Pointer, window: int, terms: Terms) -> None:
-    """Put the exact scores of a window's wanted documents in `terms.scores`."""
+    """Put the exact scores of a window's wanted documents in `terms.scores`, after `bound_documents`."""
     windows, lengths = window_count(segment[inverted.DOCUMENT_COUNT]), i64_at(segment[inverted.LENGTHS] + 512 * window)
     for bit in range(LANES):
         terms.scores[bit] = 0.0
     for i in range(terms.sequence_size):
         slot = terms.sequence[i]
+        if not terms.present[slot] >> np.uint64(window & 63) & ONE_BIT:
+            continue
         mask, repeats, first = _in_window(found, slot, windows, window)
         counts, weight = postings_of(found, slot)[1], terms.weights[slot]
         left = mask & wanted if weight else NO_BITS
