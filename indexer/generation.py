@@ -76,9 +76,12 @@ class Generation:
 
     @_piece
     def searcher(self) -> "Searcher":
+        from indexer.query.search import Sources
         from indexer.query.searcher import Searcher
 
-        return Searcher(self.settings, self.analyzer, self.mirror, self.records, lambda d: self.mapper.texts(d))
+        return Searcher(
+            Sources(self.settings, self.analyzer, self.mirror, self.records, lambda d: self.mapper.texts(d))
+        )
 
     @_piece
     def tools(self) -> "Tools":

@@ -32,7 +32,11 @@ def formulas(scoring: str) -> Formulas:
         raise UsageError(f"Unknown scoring {scoring!r}. Choose from {', '.join(SCORINGS)}.") from None
 
 
-# Kernels compile the same three functions that Python calls.
+# Kernels compile the same functions that Python calls.
+
+
+def average_length(documents: int, tokens: int) -> float:
+    return tokens / documents if tokens and documents else 1.0
 
 
 def idf(rarity: int, documents: int, df: int) -> float:
@@ -45,19 +49,19 @@ def idf(rarity: int, documents: int, df: int) -> float:
     return math.log(1 + (documents - df + 0.5) / (df + 0.5))
 
 
-def tf(shape: int, n: int, length: int, average_length: float) -> float:
+def tf(shape: int, n: float, length: float, average: float) -> float:
     if shape == LINEAR:
         return n / length
     if shape == SQUARE_ROOT:
         return math.sqrt(n / length)
-    return n / (n + K1 * (1 - B + B * length / average_length))
+    return n / (n + K1 * (1 - B + B * length / average))
 
 
-def tf_bound(shape: int, top_n: float, top_ratio: float, average_length: float) -> float:
+def tf_bound(shape: int, top_n: float, top_ratio: float, average: float) -> float:
     """At least the TF of any document with `n <= top_n` and `n / len <= top_ratio`; 0 if both are 0."""
     if shape == LINEAR:
         return top_ratio
     if shape == SQUARE_ROOT:
         return math.sqrt(top_ratio)
     both = top_n * top_ratio
-    return both / (both + K1 * (1 - B) * top_ratio + K1 * B / average_length * top_n + 1e-300)
+    return both / (both + K1 * (1 - B) * top_ratio + K1 * B / average * top_n + 1e-300)

@@ -82,13 +82,12 @@ class Analyzer:
         """Terms before stop words and stemming."""
         if len(text) > limits.DOCUMENT_BYTES:
             raise LimitError(f"A text may have {limits.DOCUMENT_BYTES:,} characters. Split it.")
-        source = prepare(text)
-        if source.replace(b" ", b"").isalpha():  # most queries are ASCII words, and need no kernel
-            return source.lower().split()
-        return self._terms_of(source, as_query)
+        if text.isascii() and text.replace(" ", "").isalpha():  # as most queries are, which then need no kernel
+            return text.lower().encode().split()
+        return self._terms_of(prepare(text), as_query)
 
     def terms(self, text: str, as_query: bool = False) -> list[bytes]:
-        return self.rewrite(self.raw_terms(text, as_query))
+        return self.rewrite(self.raw_terms(text, as_query)) if self._rewrites else self.raw_terms(text, as_query)
 
     def rewrite(self, raw_terms: list[bytes]) -> list[bytes]:
         """Drop stop words and stem the rest."""

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,6 +104,11 @@ def _is_large(segment: Inverted) -> bool:
     return len(segment.segment.tokens.stream) >= _CACHED_FROM_ENTRIES
 
 
+def _start_all(starts: list[Callable[[], Pending]]) -> Pending:
+    pending = [start() for start in starts]
+    return lambda: [each() for each in pending]
+
+
 class Mirror:
     """Safe to share between threads."""
 
@@ -114,24 +120,30 @@ class Mirror:
         self._mirrors = [_ShardMirror(shard, definition, number) for number, shard in enumerate(shards)]
         self._lock = threading.Lock()
         self._unexpired: tuple[State, int, State] | None = None
+        self._question: tuple[object, Callable[[], Pending]] = (None, partial(_start_all, []))
+        """The commits last asked about, and the prepared call."""
+        self._unchanged = UNCHANGED if len(shards) == 1 else [UNCHANGED] * len(shards)
         self.state = State(View([]), 0, 0, tuple(mirror.commit for mirror in self._mirrors))
         self.confirmed = (-math.inf, self.state)
         """When a search last asked the store, by `time.perf_counter`, and the state that the reply showed."""
         self.quiet = False
         """Whether the last read found nothing new, so that `state` is probably current."""
 
-    def ask(self, state: State, terms: Sequence[bytes] = ()) -> list[Pending]:
+    def ask(self, state: State) -> Pending:
         """Start the one round trip of a query: is the store still in this state? Hand the result to `answer`."""
-        return [
-            shard.read(commit.token, commit.version, terms)
-            for shard, commit in zip(self._shards, state.commits, strict=True)
-        ]
+        commits, start = self._question
+        if commits is not state.commits:
+            pairs = zip(self._shards, state.commits, strict=True)
+            starts = [shard.prepare_read(commit.token, commit.version) for shard, commit in pairs]
+            start = starts[0] if len(starts) == 1 else partial(_start_all, starts)
+            self._question = state.commits, start
+        return start()
 
-    def answer(self, state: State, pending: list[Pending]) -> State:
+    def answer(self, state: State, pending: Pending) -> State:
         """The state that the store was in. Its view counts every df as the store's counters did."""
-        replies = [each() for each in pending]
-        self.quiet = quiet = replies.count(UNCHANGED) == len(replies)
-        return state if quiet else self._follow(state, replies, ())[0]
+        reply = pending()
+        self.quiet = quiet = reply == self._unchanged
+        return state if quiet else self._follow(state, [reply] if len(self._shards) == 1 else reply, ())[0]
 
     def stored(self) -> State:
         """Like `snapshot`, but with the documents that have expired and that no writer has removed yet."""
@@ -141,7 +153,7 @@ class Mirror:
     def stored_with_counters(self, terms: Sequence[bytes]) -> tuple[State, list[int]]:
         """Like `stored`, with the store's own df of the terms in that state."""
         state = self.state
-        state, replies = self._follow(state, [each() for each in self.ask(state, terms)], terms)
+        state, replies = self._follow(state, self._read(state, terms), terms)
         return state, frequencies_in(replies)
 
     def snapshot(self) -> State:
@@ -160,6 +172,10 @@ class Mirror:
                 current = State(view, view.documents, state.tokens - overdue, state.commits)
             known = self._unexpired = (state, cutoff, current)
         return known[2]
+
+    def _read(self, state: State, terms: Sequence[bytes]) -> list[Any]:
+        pairs = zip(self._shards, state.commits, strict=True)
+        return [each() for each in [shard.read(commit.token, commit.version, terms) for shard, commit in pairs]]
 
     def _follow(self, asked: State, replies: list[Any], terms: Sequence[bytes]) -> tuple[State, list[Any]]:
         """The state that the replies show, or a later one, and its replies in full."""
@@ -190,5 +206,5 @@ class Mirror:
                     self.state = State(view, *totals_in(replies), tuple(m.commit for m in self._mirrors))
                     return self.state, replies
             asked = asked._replace(commits=tuple(mirror.commit for mirror in self._mirrors))
-            replies = self._in_full(asked, [each() for each in self.ask(asked, terms)])
+            replies = self._in_full(asked, self._read(asked, terms))
         raise UnavailableError("Segments are merged faster than this process can fetch them. Try again.")

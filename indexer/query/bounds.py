@@ -37,9 +37,13 @@ from indexer.segment.inverted import Row, row_at, window_count
 _ROUNDING = 5e-7
 # Added to each weight, so that "no term here" is the only way to a bound below the least.
 _TRACE, LEAST_BOUND = 1e-12, 1e-37
+# Over so many terms a row's maxima add up to a bound that rules out too few documents, so counts are read.
+_MANY_TERMS = 400
 _LANES_BYTES = 4 * 64 * LANES
+TERMS_WORDS, TERMS_WORDS_PER_SLOT = _LANES_BYTES // 8 + 2 * LANES, 3
 
 _tf, _tf_bound, _idf = helper(scoring.tf), helper(scoring.tf_bound), helper(scoring.idf)
+_average_length = helper(scoring.average_length)
 
 
 class Terms(NamedTuple):
@@ -66,21 +70,16 @@ class Terms(NamedTuple):
 
 
 @helper
-def terms_words(slots: int) -> int:
-    return _LANES_BYTES // 8 + 2 * LANES + 3 * slots
-
-
-@helper
 def terms_of(
-    numbers: int, frequencies: I64, documents: int, average: float, shape: int, rarity: int, scratch: int
+    numbers: int, frequencies: I64, documents: int, tokens: int, shape: int, rarity: int, scratch: int
 ) -> Terms:
-    """`scratch` has room for `terms_words`."""
+    """`scratch` has room for TERMS_WORDS, and TERMS_WORDS_PER_SLOT more for each slot."""
     query, scores = i64_at(numbers), scratch + _LANES_BYTES
     slots, size = query[SLOT_COUNT], query[SEQUENCE_SIZE]
     sequence = i64_at(numbers + 8 * (ROLES + slots + query[PATTERN_SIZE]))
     singles, weights = f32_at(scores + 8 * LANES), f64_at(scores + 16 * LANES)
     loads, present = f32_at(scores + 16 * LANES + 8 * slots), u64_at(scores + 16 * LANES + 16 * slots)
-    weightless = True
+    average, weightless = _average_length(documents, tokens), True
     for slot in range(slots):
         loads[slot] = 0
     for i in range(size):
@@ -109,7 +108,7 @@ def _row_bound(row: Row, window: int, terms: Terms) -> np.float32:
 def _count_bound(segment: Pointer, window: int, n: int, terms: Terms) -> np.float32:
     """At least the TF of any document of a window that holds a term `n` times."""
     shortest = u32_at(segment[inverted.SHORTEST])[window]
-    return np.float32(_tf(terms.shape, np.float32(n), np.float32(shortest), terms.average))
+    return np.float32(_tf(terms.shape, np.float32(n), np.float32(shortest), terms.average))  # type: ignore[arg-type]
 
 
 @helper
@@ -158,7 +157,7 @@ def bound_documents(first: int, flags: Bits, segment: Pointer, found: Pointer, t
     for slot in range(terms.slot_count):
         documents, counts, size, at = postings_of(found, slot)
         load, row, left, present = terms.loads[slot], row_at(at, windows), flags, flags if at else NO_BITS
-        if load and at:
+        if load and at and terms.sequence_size < _MANY_TERMS:
             while left:
                 window, left = first + lowest_bit(left), left & (left - ONE_BIT)
                 lanes, mask, repeats = lanes_of(window, terms), row.masks[window], row.repeats[window]

@@ -23,7 +23,7 @@ def explain(
     counts = dict(zip(tokens.terms.tolist(), np.bincount(tokens.stream).tolist(), strict=True))
     length, parts = int(tokens.lengths[0]), []
     for slot in plan.sequence:
-        term, df = plan.terms[slot], int(counters.frequencies[slot])
+        term, df = plan.terms[slot], counters.frequencies[slot]
         n, shown = counts.get(term, 0), spellings.get(term) or term.decode()
         if slot in plan.prefixes:
             n, shown = sum(count for each, count in counts.items() if each.startswith(term)), f"{shown}*"

@@ -1,38 +1,20 @@
 """One plan against one view: the arrays that the kernels read, and the calls."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.mirror.view import POSTINGS_WIDTH, Part, View
-from indexer.native.jit import F64, I64
+from indexer.mirror.view import POSTINGS_WIDTH, View
+from indexer.native.jit import I64
 from indexer.query import heap
 from indexer.query.matching import match_all
 from indexer.query.plan import Plan
 from indexer.query.ranking import scratch_words, top_k
 from indexer.scoring import Formulas
 from indexer.segment.segment import MAX_ID_BYTES
-from indexer.store.counters import Counters
 
-_FROM_THE_START = (math.inf, np.zeros(1, np.uint8))
+_NO_ID = np.zeros(1, np.uint8)
 _NO_RANGES = np.empty(0)
-
-
-@dataclass(slots=True)
-class Ranked:
-    """Hits, best first."""
-
-    ids: list[str]
-    entries: F64
-    """Laid out as in `heap`, with room for more than there are."""
-
-    def column(self, field: int) -> list[float]:
-        values: list[float] = self.entries[field : heap.ENTRY_WIDTH * len(self.ids) : heap.ENTRY_WIDTH].tolist()
-        return values
-
-    def places(self, view: View) -> list[tuple[Part, int]]:
-        return [(view.parts[place >> 16], place & 0xFFFF) for place in map(int, self.column(heap.PLACE))]
 
 
 class Execution:
@@ -40,7 +22,6 @@ class Execution:
 
     def __init__(self, plan: Plan, view: View) -> None:
         self.plan, self.view = plan, view
-        """`plan` may be replaced by one of its tiers."""
         self._postings, self.frequencies = view.locate(plan.terms)
         """Each slot's df, counted in the view."""
         self._kept = []
@@ -50,47 +31,53 @@ class Execution:
             self._kept.append(arrays)
         self._ranges = np.array(plan.ranges, np.float64).ravel() if plan.ranges else _NO_RANGES
 
-    def _numbers(self) -> I64:
+    def _numbers(self, roles: list[int], patterns: list[int]) -> I64:
         """The kernels' `query`."""
         plan = self.plan
-        sizes = len(plan.terms), len(plan.patterns), len(plan.sequence), len(plan.ranges)
-        return np.array(
-            [*sizes, int(plan.needs_any), self.view.windows, *plan.roles, *plan.patterns, *plan.sequence], np.int64
-        )
+        head = [len(roles), len(patterns), len(plan.sequence), len(plan.ranges), +plan.needs_any, self.view.windows]
+        return np.array(head + roles + patterns + plan.sequence, np.int64)
 
     def top(
         self,
         k: int,
         formulas: Formulas,
-        counters: Counters,
+        documents: int,
+        tokens: int,
         by_time: bool = False,
+        whole_run: bool | None = None,
         after: tuple[float, str] | None = None,
-    ) -> Ranked:
-        """`counters` has a df for each scored slot, and none is above its N."""
-        view = self.view
+    ) -> tuple[list[str], list[float]]:
+        """The ids of the best hits in order, and their entries as `heap` lays them out.
+
+        `documents` and `tokens` are N and the total length, and none of `frequencies` is above that N.
+        """
+        plan, view = self.plan, self.view
         if not (k := min(k, view.documents)):
-            return Ranked([], _NO_RANGES)
+            return [], []
         best, ids = np.empty(k * heap.ENTRY_WIDTH), np.empty(k * (MAX_ID_BYTES + 1), np.uint8)
-        id_bytes = top_k(
+        roles, patterns = plan.tier(bool(whole_run)) if plan.run else (plan.roles, plan.patterns)
+        count, id_bytes = top_k(
             view.table,
             self._postings,
-            self._numbers(),
+            self._numbers(roles, patterns),
             self._ranges,
-            np.asarray(counters.frequencies, np.int64),
-            counters.documents,
-            counters.average_length,
-            *formulas,
+            self.frequencies,
+            documents,
+            tokens,
+            formulas.shape,
+            formulas.rarity,
             by_time,
-            *((after[0], np.frombuffer(after[1].encode() + b"\0", np.uint8)) if after else _FROM_THE_START),
-            np.empty(scratch_words(len(self.plan.terms), len(view.parts), view.windows), np.int64),
+            after[0] if after else math.inf,
+            np.frombuffer(after[1].encode() + b"\0", np.uint8) if after else _NO_ID,
+            np.empty(scratch_words(len(roles), len(view.parts), view.windows), np.int64),
             best,
             ids,
         )
-        return Ranked(ids[: id_bytes - 1].tobytes().decode().split("\0") if id_bytes else [], best)
+        return ids[:id_bytes].tobytes().decode().split("\0")[:count], best[: count * heap.ENTRY_WIDTH].tolist()
 
     def matches(self) -> View:
         """The view of just the documents that match."""
-        view = self.view
+        view, numbers = self.view, self._numbers(self.plan.roles, self.plan.patterns)
         masks, marks = np.zeros((len(view.parts), view.windows), np.uint64), np.zeros(view.windows, np.uint64)
-        match_all(view.table, self._postings, self._numbers(), self._ranges, marks, masks.ravel())
+        match_all(view.table, self._postings, numbers, self._ranges, marks, masks.ravel())
         return View([part.only(mask[: len(part.live)]) for part, mask in zip(view.parts, masks, strict=True)])

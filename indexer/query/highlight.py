@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from indexer.analysis.analyzer import Analyzer, Span
-from indexer.query.plan import SCORED, Plan
+from indexer.query.parser import SCORED
+from indexer.query.plan import Plan
 from indexer.results import Snippet
 
 _WIDTH = 160

@@ -18,7 +18,7 @@ from indexer.native.memory import (
     u32_at,
     u64_at,
 )
-from indexer.query.plan import EXCLUDED, REQUIRED, SCORED
+from indexer.query.parser import EXCLUDED, REQUIRED, SCORED
 from indexer.segment import inverted
 from indexer.segment.inverted import window_count
 
@@ -108,7 +108,7 @@ def narrows(query: Pointer) -> bool:
     roles = 0
     for slot in range(query[SLOT_COUNT]):
         roles |= query[ROLES + slot]
-    return roles & (REQUIRED | EXCLUDED) != 0 or query[RANGE_COUNT] != 0  # type: ignore[no-any-return]
+    return roles & (REQUIRED | EXCLUDED) != 0 or query[RANGE_COUNT] != 0
 
 
 @helper

@@ -1,7 +1,12 @@
 """The query syntax. Every text is a valid query: what is not an operator is a word."""
 
 import re
-from dataclasses import dataclass
+from typing import TypeAlias
+
+SCORED, REQUIRED, EXCLUDED, PREFIX = 1, 2, 4, 8
+"""The flags of a role."""
+Clause: TypeAlias = tuple[str, int]
+"""A text and its role."""
 
 # A sign counts only at the start of a word, so `covid-19` and `c++` are words. A quote needs its partner,
 # and one that follows a letter or digit, as in `5" nail`, opens nothing.
@@ -14,23 +19,11 @@ _CLAUSE = re.compile(
 _OPERATOR = re.compile(r"""["“*+-](?<!\S[+-])""")
 
 
-@dataclass(slots=True)
-class Clause:
-    text: str
-    required: bool = False
-    excluded: bool = False
-    prefix: bool = False
-
-
-def has_operators(query: str) -> bool:
-    return _OPERATOR.search(query) is not None
-
-
 def parse(query: str, plain: bool = False, require_all: bool = False) -> list[Clause]:
-    if plain or not has_operators(query):
-        return [Clause(word, True) for word in query.split()] if require_all else [Clause(query)]
+    if plain or not _OPERATOR.search(query):
+        return [(word, SCORED | REQUIRED) for word in query.split()] if require_all else [(query, SCORED)]
     clauses = []
     for sign, phrase, word in _CLAUSE.findall(query):
-        required = sign != "-" and (sign == "+" or not word or require_all)
-        clauses.append(Clause(word or phrase, required, sign == "-", word[-1:] == "*"))
+        role = EXCLUDED if sign == "-" else SCORED | REQUIRED if sign or require_all or not word else SCORED
+        clauses.append((word or phrase, role | PREFIX if word[-1:] == "*" else role))
     return clauses

@@ -1,7 +1,6 @@
 """A query as the kernels read it: one slot a term, phrase patterns over the slots, and ranges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from indexer import limits
@@ -9,44 +8,44 @@ from indexer.analysis.analyzer import Analyzer
 from indexer.analysis.characters import is_unspaced
 from indexer.errors import LimitError
 from indexer.query.filters import RangeFilter, TagFilter
-from indexer.query.parser import Clause
-
-SCORED, REQUIRED, EXCLUDED = 1, 2, 4
-"""A slot's role. One with none serves a pattern only."""
+from indexer.query.parser import EXCLUDED, PREFIX, REQUIRED, SCORED, Clause
 
 _WHOLE_RUN_CHARACTERS = 12
 _CHARACTER_BYTES = 4
 
 
-@dataclass(slots=True)
 class Plan:
-    terms: list[bytes] = field(default_factory=list)
-    roles: list[int] = field(default_factory=list)
-    sequence: list[int] = field(default_factory=list)
-    """The scored slots in the query's order, with repeats. Scores are summed in it."""
-    prefixes: list[int] = field(default_factory=list)
-    """The slots that stand for every term that begins with theirs."""
-    patterns: list[int] = field(default_factory=list)
-    """For each phrase: its size, whether it is excluded, then `2 * slot + optional` for each element."""
-    ranges: list[RangeFilter] = field(default_factory=list)
-    needs_any: bool = True
-    """Whether a hit must hold at least one scored term."""
-    _slots: dict[bytes, int] = field(default_factory=dict)
+    __slots__ = ("_slots", "needs_any", "patterns", "prefixes", "ranges", "roles", "run", "sequence", "terms")
 
-    def add(self, terms: Sequence[bytes], role: int) -> list[int]:
-        """Returns the terms' slots. A term that comes again keeps its slot, and gains the role."""
-        slots, known, roles = [], self._slots, self.roles
+    def __init__(self) -> None:
+        self.terms: list[bytes] = []
+        self.roles: list[int] = []
+        """A slot with no role serves a pattern only."""
+        self.sequence: list[int] = []
+        """The scored slots in the query's order, with repeats. Scores are summed in it."""
+        self.prefixes: list[int] = []
+        """The slots that stand for every term that begins with theirs."""
+        self.patterns: list[int] = []
+        """For each phrase: its size, whether it is excluded, then `2 * slot + optional` for each element."""
+        self.run: list[int] = []
+        """The elements of a phrase of all the scored terms, if its holders are to be ranked apart from the rest."""
+        self.ranges: list[RangeFilter] = []
+        self.needs_any = True
+        """Whether a hit must hold at least one scored term."""
+        self._slots: dict[bytes, int] = {}
+
+    def add(self, terms: Sequence[bytes], role: int) -> None:
+        """A term that comes again keeps its slot, and gains the role."""
+        slots, roles = self._slots, self.roles
         for term in terms:
-            if term in known:
-                roles[known[term]] |= role
+            if term in slots:
+                roles[slots[term]] |= role
             else:
-                known[term] = len(roles)
+                slots[term] = len(roles)
                 self.terms.append(term)
                 roles.append(role)
-            slots.append(known[term])
-        if role & SCORED:
-            self.sequence += slots
-        return slots
+            if role & SCORED:
+                self.sequence.append(slots[term])
 
     def add_prefix(self, prefix: bytes, role: int) -> None:
         """A prefix never shares a slot, since it stands for more than the term that it spells."""
@@ -64,20 +63,19 @@ class Plan:
                 optional.append(len(terms))
                 terms.append(before + term)
             terms.append(term)
-        elements = [2 * slot for slot in self.add(terms, 0)]
+        self.add(terms, 0)
+        elements = [2 * self._slots[term] for term in terms]
         for place in optional:
             elements[place] += 1
         return elements
 
     def add_pattern(self, elements: list[int], excluded: bool) -> None:
-        self.patterns += [len(elements), excluded, *elements]
+        self.patterns += [len(elements), int(excluded), *elements]
 
-    def tier(self, run: list[int], whole: bool) -> "Plan":
-        """Those of our matches that hold a `pattern` of all the scored terms, or the others. The slots are ours."""
-        roles = [role | REQUIRED if role & SCORED else role for role in self.roles] if whole else self.roles
-        plan = Plan(self.terms, roles, self.sequence, self.prefixes, self.patterns.copy(), self.ranges, self.needs_any)
-        plan.add_pattern(run, excluded=not whole)
-        return plan
+    def tier(self, whole_run: bool) -> tuple[list[int], list[int]]:
+        """The roles and patterns that match only the holders of `run`, or only the rest."""
+        roles = [role | REQUIRED if role & SCORED else role for role in self.roles] if whole_run else self.roles
+        return roles, [*self.patterns, len(self.run), int(not whole_run), *self.run]
 
 
 def _is_unigram(term: bytes) -> bool:
@@ -89,8 +87,15 @@ def make_plan(
 ) -> Plan:
     """With `browse`, a blank query matches every document."""
     plan = Plan()
-    for clause in clauses:
-        _add_clause(plan, analyzer, clause)
+    for text, role in clauses:
+        if role & PREFIX and _add_prefixed(plan, analyzer, text, role := role ^ PREFIX):
+            continue
+        terms = analyzer.terms(text, True)
+        if role == SCORED or len(terms) < 2:
+            plan.add(terms, role)
+        else:  # they must be adjacent
+            plan.add(() if role == EXCLUDED else terms, role)
+            plan.add_pattern(plan.pattern(terms if text.isascii() else analyzer.terms(text)), role == EXCLUDED)
     if (
         len(plan.terms) > limits.QUERY_TERMS
         or len(plan.sequence) > limits.QUERY_TERMS
@@ -101,7 +106,7 @@ def make_plan(
             "For a long text use `similar`."
         )
     if not plan.sequence:  # exclusions alone match everything else
-        plan.needs_any = not plan.terms and not (browse and not any(c.text.strip() for c in clauses))
+        plan.needs_any = not plan.terms and not (browse and not any(text.strip() for text, _ in clauses))
     for each in filters:
         if isinstance(each, TagFilter):
             plan.add([each.term], EXCLUDED if each.negated else REQUIRED)
@@ -110,21 +115,14 @@ def make_plan(
     return plan
 
 
-def _add_clause(plan: Plan, analyzer: Analyzer, clause: Clause) -> None:
-    role = EXCLUDED if clause.excluded else SCORED | REQUIRED if clause.required else SCORED
-    if clause.prefix and (raw := analyzer.raw_terms(clause.text, as_query=True)):
-        *before, last = raw
-        if not is_unspaced(last.decode()) and not (before and clause.excluded):
-            plan.add(analyzer.rewrite(before), role)
-            plan.add_prefix(last, role)
-            return
-    terms = analyzer.terms(clause.text, as_query=True)
-    adjacent = len(terms) > 1 and role != SCORED
-    if not (adjacent and clause.excluded):
-        plan.add(terms, role)
-    if adjacent:
-        indexed = terms if clause.text.isascii() else analyzer.terms(clause.text)
-        plan.add_pattern(plan.pattern(indexed), clause.excluded)
+def _add_prefixed(plan: Plan, analyzer: Analyzer, text: str, role: int) -> bool:
+    """Returns False if the text's star means nothing."""
+    *before, last = analyzer.raw_terms(text, as_query=True) or [b""]
+    if not last or is_unspaced(last.decode()) or (before and role == EXCLUDED):
+        return False
+    plan.add(analyzer.rewrite(before), role)
+    plan.add_prefix(last, role)
+    return True
 
 
 def is_short_run(query: str) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from indexer.mirror.view import COUNTS, DOCUMENTS, LIVE, POSTINGS_WIDTH, TABLE_WIDTH
-from indexer.native.jit import F64, I64, U8, OutF64, OutI64, OutU8, helper, in_python, kernel
+from indexer.native.jit import F64, I64, U8, OutF64, OutI64, OutU8, helper, kernel
 from indexer.native.lanes import LANES, at_least, highest_where
 from indexer.native.memory import (
     NO_BITS,
@@ -32,16 +32,27 @@ from indexer.native.strings import sorts_after
 from indexer.query import heap as hits
 from indexer.query.bounds import (
     LEAST_BOUND,
+    TERMS_WORDS,
+    TERMS_WORDS_PER_SLOT,
     Terms,
     bound_documents,
     bound_windows,
     lanes_of,
     score,
     terms_of,
-    terms_words,
     widened,
 )
-from indexer.query.matching import MAX_WINDOWS, NEEDS_ANY, SLOT_COUNT, may_match, narrow, narrows, part_of, passes
+from indexer.query.matching import (
+    MAX_WINDOWS,
+    NEEDS_ANY,
+    PATTERN_SIZE,
+    SLOT_COUNT,
+    may_match,
+    narrow,
+    narrows,
+    part_of,
+    passes,
+)
 from indexer.segment import inverted
 from indexer.segment.inverted import window_count
 
@@ -50,8 +61,6 @@ _SWEEPS, _FALL = 16, 0.85
 # Visiting one window in this many costs less than bounding them all.
 _FEW_WINDOWS_SHARE = 32
 _CACHE_LINE = 64
-
-_terms_words = in_python(terms_words)
 
 
 class _Page(NamedTuple):
@@ -95,13 +104,13 @@ def _padded(windows: int) -> int:
 
 def scratch_words(slots: int, parts: int, windows: int) -> int:
     """Enough for `Terms`, then the workspaces, with room to align them."""
-    return _terms_words(slots) + 2 * (parts + 1) * (windows + LANES)
+    return TERMS_WORDS + TERMS_WORDS_PER_SLOT * slots + 2 * (parts + 1) * (windows + LANES)
 
 
 @helper
 def _workspace(search: _Search, part: int) -> int:
     """Room for a bound and a mask a window. The gap keeps segments out of each other's cache sets."""
-    return search.workspaces + (12 * _padded(search.query[MAX_WINDOWS]) + _CACHE_LINE) * part  # type: ignore[no-any-return]
+    return search.workspaces + (12 * _padded(search.query[MAX_WINDOWS]) + _CACHE_LINE) * part
 
 
 @helper
@@ -132,6 +141,22 @@ def _survey(search: _Search, opened: _Opened, terms: Terms) -> float:
     for first in range(0, windows, LANES):
         top = max(top, highest_where(opened.bounds + 4 * first, ~NO_BITS))
     return top
+
+
+@helper
+def _look_ahead(opened: _Opened, streams: bool) -> None:
+    """Fetch what is read of the first candidate of each window without a bound, or next what a phrase reads."""
+    segment = opened.segment
+    for first in range(0, opened.windows, LANES):
+        flags = at_least(opened.bounds + 4 * first, math.inf)
+        while flags:
+            window, flags = first + lowest_bit(flags), flags & (flags - ONE_BIT)
+            document = 64 * window + lowest_bit(opened.masks[window])
+            if streams:
+                prefetch(segment[inverted.STREAM] + 4 * i64_at(segment[inverted.STARTS])[document])
+            else:
+                prefetch(segment[inverted.STARTS] + 8 * document)
+                prefetch(segment[inverted.LENGTHS] + 8 * document)
 
 
 @helper
@@ -226,7 +251,7 @@ def top_k(
     ranges: F64,
     frequencies: I64,
     documents: int,
-    average: float,
+    tokens: int,
     shape: int,
     rarity: int,
     by_time: bool,
@@ -235,16 +260,20 @@ def top_k(
     scratch: OutI64,
     best: OutF64,
     ids: OutU8,
-) -> int:
+) -> tuple[int, int]:
     """Fill `best`, which has room for k >= 1 entries, with the hits that rank after the given key and id.
 
     No df in `frequencies` is above `documents`. `ids` has room for k ids of the greatest size. Returns the
-    bytes of the hits' ids, each of which ends with NUL.
+    number of hits and the bytes of their ids, each of which ends with NUL.
     """
     query, parts, start = i64_at(address(numbers)), len(table) // TABLE_WIDTH, address(scratch) + 63 & -_CACHE_LINE
-    terms = terms_of(address(numbers), frequencies, documents, average, shape, rarity, start)
+    terms = terms_of(address(numbers), frequencies, documents, tokens, shape, rarity, start)
     page = _Page(f64_at(address(best)), len(best) // hits.ENTRY_WIDTH, by_time, after_key, float(address(after_id)))
-    workspaces, size, cut = start + 8 * terms_words(query[SLOT_COUNT]) + 63 & -_CACHE_LINE, 0, 0.0
+    workspaces, size, cut = (
+        start + 8 * (TERMS_WORDS + TERMS_WORDS_PER_SLOT * query[SLOT_COUNT]) + 63 & -_CACHE_LINE,
+        0,
+        0.0,
+    )
     search = _Search(address(table), address(postings), query, address(ranges), narrows(query), workspaces)
     for window in range(query[MAX_WINDOWS] if search.narrows else 0):
         u64_at(_workspace(search, 0))[window] = 0
@@ -253,6 +282,8 @@ def top_k(
         prefetch(postings[POSTINGS_WIDTH * slot + COUNTS])
     for part in range(parts):
         cut = max(cut, _survey(search, _opened(search, part), terms))
+    for step in range(2 * parts if query[PATTERN_SIZE] and query[NEEDS_ANY] else 0):
+        _look_ahead(_opened(search, step % parts), step >= parts)
     last_cut = math.inf
     for sweep in range(_SWEEPS):
         cut = 0.0 if by_time or terms.weightless or sweep == _SWEEPS - 1 else cut * _FALL
@@ -263,4 +294,4 @@ def top_k(
         if cut <= _bar(page, size):
             break
         last_cut = cut
-    return _finish(page.heap, size, u8_at(address(ids)))
+    return size, _finish(page.heap, size, u8_at(address(ids)))

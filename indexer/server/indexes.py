@@ -16,7 +16,7 @@ class _Borrowed:
     """A link that stays open when an index closes it."""
 
     def __init__(self, link: Link) -> None:
-        self.run, self.read, self.info = link.run, link.read, link.info
+        self.run, self.prepare, self.read, self.info = link.run, link.prepare, link.read, link.info
         self.description, self.embedded = link.description, link.embedded
 
     def close(self) -> None:

@@ -1,12 +1,10 @@
 """The replies of `read.lua`, summed over the shards so that IDF is global."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from indexer import scoring
 from indexer.store.shard import present
-
-if TYPE_CHECKING:
-    from indexer.native.jit import I64
 
 TERMS_PER_CALL = 20_000
 UNCHANGED = 0
@@ -15,11 +13,11 @@ UNCHANGED = 0
 class Counters(NamedTuple):
     documents: int
     tokens: int
-    frequencies: "list[int] | I64"
+    frequencies: list[int]
 
     @property
     def average_length(self) -> float:
-        return self.tokens / self.documents if self.tokens and self.documents else 1.0
+        return scoring.average_length(self.documents, self.tokens)
 
 
 def checked(replies: list[Any], on_sealed: Callable[[], None]) -> list[Any]:

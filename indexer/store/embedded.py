@@ -10,6 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -164,6 +165,9 @@ class EmbeddedLink:
         self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument], replicated: bool = False
     ) -> Pending:
         return self._transaction(script.writes, lambda engine: engine.run(script, keys, arguments))
+
+    def prepare(self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument]) -> Callable[[], Pending]:
+        return partial(self.run, script, keys, arguments)
 
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._transaction(False, lambda engine: engine.call(command, key, *arguments))

@@ -45,6 +45,9 @@ class Link(Protocol):
     ) -> Pending:
         """Start a script. With `replicated`, its reply comes only when the replicas hold its writes."""
 
+    def prepare(self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument]) -> Callable[[], Pending]:
+        """For a call that is made many times: a function that starts it."""
+
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         """Start an HMGET or an HSCAN."""
 

@@ -6,8 +6,9 @@ its next batch, while Redis works; and lets all shards work at once.
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, cast
 
 import hiredis
@@ -15,7 +16,7 @@ import redis
 from redis import exceptions
 
 from indexer.errors import AccessDeniedError, IndexerError, OutOfMemoryError, UnavailableError
-from indexer.store import spinning
+from indexer.store.line import Line
 from indexer.store.link import Argument, Pending, Script
 from indexer.store.topology import Address, Connection, Topology
 
@@ -36,7 +37,10 @@ _UNREACHABLE = (
 
 
 _pack = cast(Callable[[tuple[Argument, ...]], bytes], hiredis.pack_command)
-_pack_again = lru_cache(256)(_pack)
+
+
+def _pack_call(script: Script, keys: Sequence[bytes], arguments: Sequence[Argument]) -> bytes:
+    return _pack((b"EVALSHA" if script.writes else b"EVALSHA_RO", script.sha, len(keys), *keys, *arguments))
 
 
 class RedisLink:
@@ -45,16 +49,17 @@ class RedisLink:
     def __init__(self, target: "str | redis.Redis") -> None:
         self._topology = Topology(target)
         self.description = self._topology.description
-        self._pid, self._spinner = os.getpid(), spinning.Spinner()
-        self._idle: dict[Address, list[Connection]] = {}
+        self._pid = os.getpid()
+        self._idle: defaultdict[Address, list[Line]] = defaultdict(list)
         self._replicas: dict[Address, tuple[float, int]] = {}
 
     def run(
         self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument], replicated: bool = False
     ) -> Pending:
-        verb = b"EVALSHA" if script.writes else b"EVALSHA_RO"
-        pack = _pack if script.writes or len(arguments) > 2 else _pack_again  # every search sends the same bytes
-        return self._start(keys[0], pack((verb, script.sha, len(keys), *keys, *arguments)), script, replicated)
+        return self._start(keys[0], _pack_call(script, keys, arguments), script, replicated)
+
+    def prepare(self, script: Script, keys: Sequence[bytes], arguments: Sequence[Argument]) -> Callable[[], Pending]:
+        return partial(self._start, keys[0], _pack_call(script, keys, arguments), script, False)
 
     def read(self, command: str, key: bytes, *arguments: Argument) -> Pending:
         return self._start(key, _pack((command, key, *arguments)), None, False)
@@ -74,51 +79,49 @@ class RedisLink:
             return None
 
     def close(self) -> None:
-        idle, self._idle = self._idle, {}
-        for connections in idle.values():
-            while connections:
-                connections.pop().disconnect()
+        idle, self._idle = self._idle, defaultdict(list)
+        for lines in list(idle.values()):
+            while lines:
+                lines.pop().connection.disconnect()
 
     def _start(self, key: bytes, request: bytes, script: Script | None, replicated: bool) -> Pending:
         try:
             address = self._topology.address(key)
-            connection = self._borrow(address)
-            if quick := script is not None and not script.writes and spinning.is_plain(connection):
-                spinning.send(connection, request)
-            else:
-                connection.send_packed_command((request,), False)
+            line = self._borrow(address)
+            line.send(request)
         except redis.RedisError as error:
             return partial(self._repeat, error, key, request, script, replicated)
+        return partial(self._finish, address, line, key, request, script, replicated)
 
-        # A reply that is never asked for takes its connection with it, so no later call can read it.
-        def finish() -> Any:
-            try:
-                if quick and self._spinner.got_zero(connection):
-                    self._idle.setdefault(address, []).append(connection)
-                    return 0
-                return self._receive(address, connection, replicated)
-            except redis.RedisError as error:
-                return self._repeat(error, key, request, script, replicated)
+    def _finish(
+        self, address: Address, line: Line, key: bytes, request: bytes, script: Script | None, replicated: bool
+    ) -> Any:
+        """A reply that is never asked for takes its connection with it, so no later call can read it."""
+        try:
+            if script is not None and not script.writes and line.got_zero():
+                self._idle[address].append(line)
+                return 0
+            return self._receive(address, line, replicated)
+        except redis.RedisError as error:
+            return self._repeat(error, key, request, script, replicated)
 
-        return finish
-
-    def _borrow(self, address: Address) -> Connection:
+    def _borrow(self, address: Address) -> Line:
         if self._pid != os.getpid():  # after a fork the sockets are the parent's
-            self._pid, self._idle = os.getpid(), {}
+            self._pid, self._idle = os.getpid(), defaultdict(list)
         try:
             return self._idle[address].pop()
-        except (KeyError, IndexError):
-            return self._topology.open(address)
+        except IndexError:
+            return Line(self._topology.open(address))
 
-    def _receive(self, address: Address, connection: Connection, replicated: bool) -> Any:
+    def _receive(self, address: Address, line: Line, replicated: bool) -> Any:
         try:
-            reply = connection.read_response()
+            reply = line.connection.read_response()
             if replicated:
-                self._await_replicas(address, connection)
+                self._await_replicas(address, line.connection)
         except BaseException:
-            connection.disconnect()
+            line.connection.disconnect()
             raise
-        self._idle.setdefault(address, []).append(connection)
+        self._idle[address].append(line)
         return reply
 
     def _repeat(
@@ -135,12 +138,12 @@ class RedisLink:
             attempts += 1
             try:
                 address = redirected or self._topology.address(key)
-                connection = self._borrow(address)
+                line = self._borrow(address)
                 for command in before:
-                    connection.send_command(*command)
-                    connection.read_response()
-                connection.send_packed_command((request,), False)
-                return self._receive(address, connection, replicated)
+                    line.connection.send_command(*command)
+                    line.connection.read_response()
+                line.send(request)
+                return self._receive(address, line, replicated)
             except redis.RedisError as next_error:
                 error = next_error
 

@@ -1,6 +1,6 @@
 """One shard's keys, and the calls that read and change them. Every key is a hash."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -109,8 +109,12 @@ class Shard:
         self.link.run(_DROP, self._keys, ())()
 
     def read(self, token: bytes, version: bytes, terms: Sequence[bytes]) -> Pending:
-        """The reply is `read.lua`'s, untouched: this is the one call on a query's path."""
+        """The reply is `read.lua`'s, untouched."""
         return self.link.run(_READ, self._reader_keys, (token, version, *terms))
+
+    def prepare_read(self, token: bytes, version: bytes) -> Callable[[], Pending]:
+        """`read` of no terms, which is the one call on a query's path."""
+        return self.link.prepare(_READ, self._reader_keys, (token, version))
 
     def lookup(self, ids: Sequence[bytes], partitions: Sequence[str] = ()) -> Pending:
         # Lua copies and hashes every value, so many records are quicker by a plain command.

@@ -14,8 +14,8 @@ from indexer.mirror.view import View
 from indexer.native.jit import U32
 from indexer.query.execution import Execution
 from indexer.query.filters import parse_filter
-from indexer.query.parser import Clause
-from indexer.query.plan import REQUIRED, Plan, make_plan
+from indexer.query.parser import REQUIRED, SCORED
+from indexer.query.plan import Plan, make_plan
 from indexer.segment.inverted import Inverted
 from indexer.toolkit.inputs import text_of
 from indexer.toolkit.lexicon import Lexicon, Text, Word, by_key
@@ -38,9 +38,10 @@ def filtered(generation: Generation, view: View, filters: Sequence[str], notes: 
 def holders(lexicon: Lexicon, view: View, key: str) -> View:
     """What a search for the word in quotes matches."""
     if key in lexicon.dictionary or is_unspaced(key):
-        plan = make_plan(lexicon.analyzer, [Clause(key, required=True)], [], browse=False)
+        plan = make_plan(lexicon.analyzer, [(key, SCORED | REQUIRED)], [], browse=False)
     else:  # a stem must not be stemmed again
-        plan = Plan(needs_any=False)
+        plan = Plan()
+        plan.needs_any = False
         plan.add([key.encode()], REQUIRED)
     return Execution(plan, view).matches()
 

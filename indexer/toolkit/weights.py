@@ -15,7 +15,7 @@ from indexer.errors import UsageError
 from indexer.mirror.view import View
 from indexer.native.jit import F64, I64
 from indexer.native.strings import starts_of
-from indexer.store.counters import TERMS_PER_CALL, Counters
+from indexer.store.counters import TERMS_PER_CALL
 from indexer.toolkit.results import SKLEARN, WEIGHTINGS
 
 _COLUMN_BITS = 32
@@ -81,7 +81,7 @@ class Weighting:
 
     @property
     def average_length(self) -> float:
-        return Counters(self.documents, self.tokens, []).average_length
+        return scoring.average_length(self.documents, self.tokens)
 
     def idf(self, frequencies: NDArray[Any] | Sequence[int]) -> F64:
         formula = _sklearn_idf if self.name == SKLEARN else partial(scoring.idf, scoring.SCORINGS[self.name].rarity)

@@ -93,6 +93,9 @@ def intercept(index: Index, script, action, times=1):
         return lambda: reply
 
     link.run = intercepted
+    link.prepare = lambda *call: lambda: link.run(*call)
+    if mirror := vars(index.handle._generation or link).get("mirror"):
+        mirror._question = None, None
 
 
 def before(index, script, work, times=1):

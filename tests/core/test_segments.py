@@ -22,7 +22,6 @@ from indexer.scoring import SCORINGS
 from indexer.segment import codec
 from indexer.segment.inverted import Inverted
 from indexer.segment.segment import MAX_DOCUMENTS, Segment
-from indexer.store.counters import Counters
 from indexer.store.manifest import Entry
 from indexer.write import policy
 from tests.core import support
@@ -51,10 +50,7 @@ def search_if_it_decodes(blob):
     if len(segment):
         view = View([Part(Entry(1, b"", None, b""), Inverted.of(segment))])
         plan = make_plan(ANALYZER, parse('one t* -"two three"'), [RangeFilter(0, 0, 9)], False)
-        execution = Execution(plan, view)
-        assert len(execution.top(3, SCORINGS["bm25"], Counters(len(segment), 5, execution.frequencies)).ids) <= len(
-            segment
-        )
+        assert len(Execution(plan, view).top(3, SCORINGS["bm25"], len(segment), 5)[0]) <= len(segment)
     return True
 
 
