@@ -6,102 +6,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from indexer import times
-from indexer.errors import DamagedIndexError, UnavailableError
-from indexer.mirror.cache import SegmentCache
-from indexer.mirror.source import NO_TOKEN, SegmentGoneError, Source
-from indexer.mirror.view import Part, View
-from indexer.segment.inverted import Inverted
+from indexer.errors import UnavailableError
+from indexer.mirror.shard_mirror import Commit, ShardMirror
+from indexer.mirror.source import SegmentGoneError
+from indexer.mirror.view import View
 from indexer.store.catalog import Definition
 from indexer.store.counters import UNCHANGED, checked, frequencies_in, totals_in
 from indexer.store.link import Pending
-from indexer.store.manifest import Entry
 from indexer.store.shard import Shard
 
-# Smaller segments are inverted faster than a file is written, and are soon merged away.
-_CACHED_FROM_ENTRIES = 50_000
 _MAX_RESTARTS = 200
 _EXPIRY_STEP_MS = 250
-
-
-class _Commit(NamedTuple):
-    """Where a shard stood."""
-
-    token: bytes
-    version: bytes
-    documents: int = 0
-    tokens: int = 0
-
-    def as_reply(self) -> list[Any]:
-        """What UNCHANGED is short for."""
-        return [[self.token, self.documents, self.tokens, None], []]
 
 
 class State(NamedTuple):
     view: View
     documents: int
     tokens: int
-    commits: tuple[_Commit, ...]
-
-
-class _ShardMirror:
-    def __init__(self, shard: Shard, definition: Definition, number: int) -> None:
-        self._source = Source(shard, 1 + len(definition.settings.number_fields))
-        self._cache = SegmentCache(definition.generation, number)
-        self._loaded: dict[bytes, Inverted] = {}
-        self._entries: set[Entry] = set()
-        self.parts: dict[Entry, Part] = {}
-        self.commit = _Commit(NO_TOKEN, self._source.version)
-
-    def update(self, reply: list[Any]) -> None:
-        source, (token, documents, tokens, *_) = self._source, reply[0]
-        source.accept(reply)
-        stored = [entry for entry in source.entries if entry.summary.documents]
-        before, names = set(self._loaded), {entry.name for entry in stored}
-        # Newest first: those are the ones that a merge removes while a large one is on its way.
-        for entry in reversed(source.entries):
-            source.kills(entry)
-            if entry.name in names and entry.name not in self._loaded:
-                self._loaded[entry.name] = self._load(entry)
-        parts = self._mask(stored, self.parts, self._entries)
-        # Kept masks can only hide too much, and do after Redis went back. Equal counts mean equal sets.
-        if sum([part.live_count for part in parts.values()]) != int(documents):
-            parts = self._mask(stored, {}, set())
-            if sum(part.live_count for part in parts.values()) != int(documents):
-                raise DamagedIndexError("The segments disagree with the counters. Run `indexer rebuild`.")
-        retired = [name for name in before - names if _is_large(self._loaded.pop(name))]
-        if retired or self.commit.token == NO_TOKEN:
-            self._cache.keep_only(names, retired)
-        self.parts, self._entries = parts, set(source.entries)
-        self.commit = _Commit(token, source.version, int(documents), int(tokens))
-
-    def _load(self, entry: Entry) -> Inverted:
-        if entry.summary.stream_entries < _CACHED_FROM_ENTRIES:
-            return Inverted.of(self._source.segment(entry))
-        return Inverted(self._cache.get(entry.name, lambda: Inverted.of(self._source.segment(entry)).arrays))
-
-    def _mask(self, stored: list[Entry], kept: dict[Entry, Part], applied: set[Entry]) -> dict[Entry, Part]:
-        """Parts for the stored entries. Those in `kept` already lack what the entries in `applied` killed."""
-        parts = {entry: kept.get(entry) or Part(entry, self._loaded[entry.name]) for entry in stored}
-        oldest_new = next((entry.first_seq for entry in stored if entry not in kept), math.inf)
-        kills = [
-            self._source.kills(entry)[0]
-            for entry in self._source.entries
-            if entry.summary.kills and (entry.first_seq > oldest_new or entry not in applied)
-        ]
-        if kills:
-            dead = np.sort(np.concatenate(kills))
-            cuts = dead.searchsorted([*(entry.first_seq for entry in stored), dead[-1] + 1]).tolist()
-            for entry, start, end in zip(stored, cuts, cuts[1:], strict=False):
-                if start < end:
-                    parts[entry] = parts[entry].without(dead[start:end])
-        return parts
-
-
-def _is_large(segment: Inverted) -> bool:
-    return len(segment.segment.tokens.stream) >= _CACHED_FROM_ENTRIES
+    commits: tuple[Commit, ...]
 
 
 def _start_all(starts: list[Callable[[], Pending]]) -> Pending:
@@ -117,7 +40,7 @@ class Mirror:
         self._shards = shards
         self._on_sealed = on_sealed
         self._retain_ms = definition.settings.retain_ms
-        self._mirrors = [_ShardMirror(shard, definition, number) for number, shard in enumerate(shards)]
+        self._mirrors = [ShardMirror(shard, definition, number) for number, shard in enumerate(shards)]
         self._lock = threading.Lock()
         self._unexpired: tuple[State, int, State] | None = None
         self._question: tuple[object, Callable[[], Pending]] = (None, partial(_start_all, []))

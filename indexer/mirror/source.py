@@ -32,6 +32,10 @@ class Source:
         self._inline: dict[bytes, bytes | None] = {}
         self._kills: dict[bytes, I64] = {}
 
+    def twin(self) -> "Source":
+        """For another thread."""
+        return Source(self.shard, self._columns)
+
     def refresh(self) -> None:
         self.accept(present(self.shard.read(NO_TOKEN, self.version, ())()))
 

@@ -40,6 +40,9 @@ class Entry(NamedTuple):
     def end_seq(self) -> int:
         return self.first_seq + self.summary.span
 
+    def overlaps(self, other: "Entry") -> bool:
+        return self.first_seq < other.end_seq and other.first_seq < self.end_seq
+
     @property
     def chunk_fields(self) -> list[bytes]:
         return [b"%b:%d" % (self.name, chunk) for chunk in range(-(-self.summary.size_bytes // CHUNK_BYTES))]

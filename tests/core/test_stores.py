@@ -99,7 +99,7 @@ for i in itertools.count():
 
 def test_memory_follows_the_live_documents_not_the_history(redis_url, monkeypatch):
     """Sizes, not times: Redis's bytes for the index, and the searcher's arrays with the cache turned off."""
-    monkeypatch.setattr("indexer.mirror.mirror._CACHED_FROM_ENTRIES", float("inf"))
+    monkeypatch.setattr("indexer.mirror.loader.LARGE_FROM_ENTRIES", float("inf"))
     rng, client = random.Random(6), redis.Redis.from_url(redis_url)
 
     def sizes(name, rounds):

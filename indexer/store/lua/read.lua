@@ -1,13 +1,13 @@
 -- read: the counters that a query needs and, if they moved, the segments that they describe.
 -- ARGV   1 token that the reader has, or '' for counters only; 2 manifest version that it has; 3.. terms
 -- Reply  0 if the reader has the token, asked for no term, and no rebuild is switching. Otherwise
---        {{token, documents, tokens, seal, version, last merge}, {df...}}
+--        {{token, documents, tokens, seal, next sequence number, version, last merge}, {df...}}
 --        and if the token moved, {manifest: name, entry...}, {small new blobs: field, bytes...}
 if #ARGV == 2 then
   local token = call('HMGET', meta, 'token', 'seal')
   if token[1] == ARGV[1] and not token[2] then return 0 end
 end
-local state = call('HMGET', meta, 'token', 'documents', 'tokens', 'seal', 'version', 'last_merge')
+local state = call('HMGET', meta, 'token', 'documents', 'tokens', 'seal', 'next_seq', 'version', 'last_merge')
 local reply = {state, get_all(df, ARGV, 3, #ARGV)}
 if ARGV[1] == '' or ARGV[1] == state[1] then return reply end
 
