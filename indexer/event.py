@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+import xxhash
+
 from indexer import limits
 from indexer.errors import BadRecordError, UsageError
 
@@ -31,6 +34,11 @@ class Event:
 
     timestamp_ms: int | None = None
     """The event's time when the index declares no time field, or the document lacks it."""
+
+
+def content_digest(fields: dict[str, Any]) -> str:
+    """The start of the id of a row that has none. A change to it would double such rows on their next ingest."""
+    return xxhash.xxh3_128_hexdigest(orjson.dumps(fields, str, orjson.OPT_SORT_KEYS))
 
 
 def encode_id(doc_id: str) -> bytes:

@@ -4,10 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-import xxhash
-
-from indexer.event import Event
+from indexer.event import Event, content_digest
 from indexer.settings import Settings
 
 _ROWS_AT_A_TIME = 10_000
@@ -31,7 +28,7 @@ def events(frame: Any, settings: Settings) -> Iterator[Event]:
                 if isinstance(fields[name], float) and fields[name].is_integer():
                     fields[name] = int(fields[name])
             if not id_columns or any(fields[name] is None for name in id_columns):
-                digest = xxhash.xxh3_128_hexdigest(orjson.dumps(fields, str, orjson.OPT_SORT_KEYS))
+                digest = content_digest(fields)
                 seen[digest] += 1
                 event.fallback_id = f"{digest}-{seen[digest]}"
             yield event

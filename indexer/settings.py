@@ -96,6 +96,11 @@ class Settings(BaseModel):
         return tuple(dict.fromkeys([*ids, *self.text_fields, *self.tag_fields, *self.number_fields, *singles]))
 
     @property
+    def columns(self) -> int:
+        """How many a segment has: the time, and each number field."""
+        return 1 + len(self.number_fields)
+
+    @property
     def retain_ms(self) -> int | None:
         return None if self.retain is None else times.duration_ms(self.retain)
 

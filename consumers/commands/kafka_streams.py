@@ -36,7 +36,7 @@ def consume(call: Call) -> int:
             port = stack.enter_context(metrics.serving(call.args.metrics_port, call.args.metrics_host))
             _log.info("Metrics are at port %d of %s.", port, call.args.metrics_host)
         try:
-            with _stopped_by_signals(consumer), _tuned_interpreter():
+            with _stopped_by_signals(consumer), _tuned_interpreter(consumer):
                 result = consumer.run()
         except IndexerError as error:
             if isinstance(error, WrongMappingError):
@@ -95,10 +95,16 @@ def _stopped_by_signals(consumer: Consumer) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _tuned_interpreter() -> Iterator[None]:
+def _tuned_interpreter(consumer: Consumer) -> Iterator[None]:
     """A batch is many objects in no cycle, which the collector would scan again and again. And each poll hands
     over to kafka-python's thread and back, waiting out the switch interval whenever a merge holds the GIL.
     """
+
+    def freeze_when_ready() -> None:  # or one scan of what numba loaded would stall the stream for tens of milliseconds
+        consumer.ready.wait()
+        gc.freeze()
+
+    threading.Thread(target=freeze_when_ready, daemon=True).start()
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(100_000, 10, 100)
     sys.setswitchinterval(0.001)

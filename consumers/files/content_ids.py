@@ -3,8 +3,7 @@
 import sqlite3
 from typing import Any
 
-import orjson
-import xxhash
+from indexer.event import content_digest
 
 _COUNTS_IN_MEMORY = 200_000
 _FILTER_BITS = 2**27
@@ -20,8 +19,7 @@ class ContentIds:
         self._spilled = bytearray()
 
     def next_id(self, fields: dict[str, Any]) -> str:
-        # Stored documents carry these ids: a change to the recipe would double them on the next ingest.
-        digest = xxhash.xxh3_128_hexdigest(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS))
+        digest = content_digest(fields)
         count = (self._recent.get(digest) or self._spilled_count(digest)) + 1
         self._recent[digest] = count
         if len(self._recent) >= _COUNTS_IN_MEMORY:

@@ -7,7 +7,6 @@ kind byte, a count, that many sizes, and that many byte strings. Numbers are 32-
 import hashlib
 import os
 import struct
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
@@ -17,6 +16,7 @@ from typing import IO
 import zstandard
 
 from indexer.errors import DamagedIndexError, FormatVersionError, UsageError
+from indexer.replacing import replacing
 from indexer.store.catalog import FORMAT_VERSION
 
 HEAD, DOCUMENTS, REJECTS, END = b"H", b"D", b"R", b"E"
@@ -51,15 +51,9 @@ class ArchiveWriter:
 def writing(file: Path) -> Iterator[ArchiveWriter]:
     """The file appears only when it is whole and on disk, and only its owner can read it."""
     try:
-        with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.", delete=False) as output:
-            try:
-                yield (writer := ArchiveWriter(output))
-                writer.finish()
-                output.flush()
-                os.fsync(output.fileno())
-                Path(output.name).replace(file)
-            finally:
-                Path(output.name).unlink(missing_ok=True)
+        with replacing(file, private=True, durable=True) as output:
+            yield (writer := ArchiveWriter(output))
+            writer.finish()
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}.") from None
 

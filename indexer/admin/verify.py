@@ -41,7 +41,7 @@ class _Verifier:
         if not sizes.fields["claims"] and (found := sizes.fields["blobs"]) != expected:
             self._report("shard", f"Shard {number} holds {found} chunks, and its segments name {expected}.")
         # Searches may be reading a local copy, so the stored bytes are checked apart.
-        source = Source(shard, 1 + len(self._generation.settings.number_fields))
+        source = Source(shard, self._generation.settings.columns)
         for entry in sizes.entries:
             try:
                 if entry.summary.documents:

@@ -7,7 +7,6 @@ import contextlib
 import mmap
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -16,6 +15,8 @@ from typing import Any
 import orjson
 import platformdirs
 import xxhash
+
+from indexer.replacing import replacing
 
 # Raise this with any change to `Inverted.arrays`.
 _LAYOUT = 2
@@ -79,17 +80,12 @@ def _pieces(arrays: Arrays) -> Iterator[Any]:
 
 
 def _save(file: Path, arrays: Arrays) -> None:
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as output:
-        try:
-            digest = xxhash.xxh3_64()
-            for piece in _pieces(arrays):
-                digest.update(piece)
-                output.write(piece)
-            output.write(digest.digest())
-            output.close()
-            Path(output.name).replace(file)
-        finally:
-            Path(output.name).unlink(missing_ok=True)
+    with replacing(file, private=True, durable=False) as output:
+        digest = xxhash.xxh3_64()
+        for piece in _pieces(arrays):
+            digest.update(piece)
+            output.write(piece)
+        output.write(digest.digest())
 
 
 def _load(file: Path) -> Arrays | None:

@@ -32,7 +32,7 @@ class ShardMirror:
     """Not safe to share between threads."""
 
     def __init__(self, shard: Shard, definition: Definition, number: int) -> None:
-        self._source = Source(shard, 1 + len(definition.settings.number_fields))
+        self._source = Source(shard, definition.settings.columns)
         self._loader = Loader(self._source, SegmentCache(definition.generation, number))
         self._applied: set[Entry] = set()
         """The entries whose deletions `parts` reflect."""

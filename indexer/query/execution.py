@@ -9,7 +9,8 @@ from indexer.native.jit import I64
 from indexer.query import heap
 from indexer.query.matching import match_all
 from indexer.query.plan import Plan
-from indexer.query.ranking import scratch_words, top_k
+from indexer.query.ranking import top_k
+from indexer.query.survey import scratch_words
 from indexer.scoring import Formulas
 from indexer.segment.segment import MAX_ID_BYTES
 
@@ -34,7 +35,7 @@ class Execution:
     def _numbers(self, roles: list[int], patterns: list[int]) -> I64:
         """The kernels' `query`."""
         plan = self.plan
-        head = [len(roles), len(patterns), len(plan.sequence), len(plan.ranges), +plan.needs_any, self.view.windows]
+        head = [len(roles), len(patterns), len(plan.sequence), len(plan.ranges), int(plan.needs_any), self.view.windows]
         return np.array(head + roles + patterns + plan.sequence, np.int64)
 
     def top(

@@ -5,7 +5,7 @@ view. Addresses and places are far below 2**53, so they are exact.
 """
 
 from indexer.native.jit import helper
-from indexer.native.memory import Pointer
+from indexer.native.memory import Pointer, u8_at
 from indexer.native.strings import sorts_after
 
 KEY, ID, SCORE, PLACE = range(4)
@@ -25,21 +25,21 @@ def _after(heap: Pointer, one: int, other: int) -> bool:
 
 
 @helper
-def swap(heap: Pointer, one: int, other: int) -> None:
+def _swap(heap: Pointer, one: int, other: int) -> None:
     one, other = ENTRY_WIDTH * one, ENTRY_WIDTH * other
     for i in range(ENTRY_WIDTH):
         heap[one + i], heap[other + i] = heap[other + i], heap[one + i]
 
 
 @helper
-def sift_down(heap: Pointer, size: int) -> None:
+def _sift_down(heap: Pointer, size: int) -> None:
     parent = 0
     while 2 * parent + 1 < size:
         child = 2 * parent + 1
         child += child + 1 < size and _after(heap, child + 1, child)
         if not _after(heap, child, parent):
             break
-        swap(heap, parent, child)
+        _swap(heap, parent, child)
         parent = child
 
 
@@ -52,9 +52,26 @@ def offer(heap: Pointer, size: int, k: int, entry: tuple[float, float, float, fl
     for i in range(ENTRY_WIDTH):
         heap[ENTRY_WIDTH * child + i] = entry[i]
     if size == k:
-        sift_down(heap, size)
+        _sift_down(heap, size)
         return size
     while child and _after(heap, child, (child - 1) >> 1):
-        swap(heap, child, (child - 1) >> 1)
+        _swap(heap, child, (child - 1) >> 1)
         child = (child - 1) >> 1
     return size + 1
+
+
+@helper
+def drain(heap: Pointer, size: int, ids: Pointer) -> int:
+    """Sort the heap, best first, and copy out its ids. Returns their bytes."""
+    for end in range(size - 1, 0, -1):
+        _swap(heap, 0, end)
+        _sift_down(heap, end)
+    written = 0
+    for entry in range(size):
+        source, i = u8_at(int(heap[ENTRY_WIDTH * entry + ID])), 0
+        while source[i]:
+            ids[written + i] = source[i]
+            i += 1
+        ids[written + i] = 0
+        written += i + 1
+    return written

@@ -1,7 +1,7 @@
 """The kernel that finds the exact top k over all segments.
 
-It gives every window a bound, then sweeps all segments for the windows above a falling cut. The best hits are so
-found early, and it can stop once the cut is down to the k-th score.
+After the survey it sweeps all segments for the documents above a falling cut. So it finds the best hits first, and
+can stop once the cut is down to the k-th score.
 """
 
 from __future__ import annotations
@@ -9,13 +9,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from indexer.mirror.view import COUNTS, DOCUMENTS, LIVE, POSTINGS_WIDTH, TABLE_WIDTH
 from indexer.native.jit import F64, I64, U8, OutF64, OutI64, OutU8, helper, kernel
 from indexer.native.lanes import LANES, at_least, highest_where
 from indexer.native.memory import (
-    NO_BITS,
     ONE_BIT,
     Pointer,
     address,
@@ -26,41 +22,17 @@ from indexer.native.memory import (
     prefetch,
     u8_at,
     u16_at,
-    u64_at,
 )
 from indexer.native.strings import sorts_after
 from indexer.query import heap as hits
-from indexer.query.bounds import (
-    LEAST_BOUND,
-    TERMS_WORDS,
-    TERMS_WORDS_PER_SLOT,
-    Terms,
-    bound_documents,
-    bound_windows,
-    lanes_of,
-    score,
-    terms_of,
-    widened,
-)
-from indexer.query.matching import (
-    MAX_WINDOWS,
-    NEEDS_ANY,
-    PATTERN_SIZE,
-    SLOT_COUNT,
-    may_match,
-    narrow,
-    narrows,
-    part_of,
-    passes,
-)
+from indexer.query.bounds import LEAST_BOUND, Terms, bound_documents, lanes_of, score, terms_of, widened
+from indexer.query.matching import NEEDS_ANY, passes
+from indexer.query.survey import Inputs, Opened, aligned, inputs_of, open_part, survey
 from indexer.segment import inverted
-from indexer.segment.inverted import window_count
 
 _NO_BAR = -math.inf
+# Each cut is this share of the one before, and the last is 0.
 _SWEEPS, _FALL = 16, 0.85
-# Visiting one window in this many costs less than bounding them all.
-_FEW_WINDOWS_SHARE = 32
-_CACHE_LINE = 64
 
 
 class _Page(NamedTuple):
@@ -71,92 +43,6 @@ class _Page(NamedTuple):
     by_time: bool
     after_key: float
     after_id_at: float
-
-
-class _Search(NamedTuple):
-    """The addresses of `top_k`'s inputs, and of its workspaces: one for `narrow`'s marks, then one a segment."""
-
-    table: int
-    postings: int
-    query: Pointer
-    ranges: int
-    narrows: bool
-    workspaces: int
-
-
-class _Opened(NamedTuple):
-    """One segment during a search."""
-
-    part: int
-    segment: Pointer
-    found: Pointer
-    windows: int
-    bounds: int
-    """The address of each window's bound, which is 0 once it needs no visit."""
-    masks: Pointer
-    """Each window's candidates."""
-
-
-@helper
-def _padded(windows: int) -> int:
-    return (windows + LANES - 1) // LANES * LANES
-
-
-def scratch_words(slots: int, parts: int, windows: int) -> int:
-    """Enough for `Terms`, then the workspaces, with room to align them."""
-    return TERMS_WORDS + TERMS_WORDS_PER_SLOT * slots + 2 * (parts + 1) * (windows + LANES)
-
-
-@helper
-def _workspace(search: _Search, part: int) -> int:
-    """Room for a bound and a mask a window. The gap keeps segments out of each other's cache sets."""
-    return search.workspaces + (12 * _padded(search.query[MAX_WINDOWS]) + _CACHE_LINE) * part
-
-
-@helper
-def _opened(search: _Search, part: int) -> _Opened:
-    segment, found = part_of(search.table, search.postings, search.query, part)
-    bounds = _workspace(search, part + 1)
-    masks = bounds + 4 * _padded(search.query[MAX_WINDOWS]) if search.narrows else segment[LIVE]
-    return _Opened(part, segment, found, window_count(segment[inverted.DOCUMENT_COUNT]), bounds, u64_at(masks))
-
-
-@helper
-def _survey(search: _Search, opened: _Opened, terms: Terms) -> float:
-    """Fill a segment's masks and bounds. Returns the highest bound, or 0 if none was worth computing."""
-    bounds, masks, windows = f32_at(opened.bounds), opened.masks, opened.windows
-    for window in range(_padded(windows)):
-        bounds[window] = 0
-    left = windows if may_match(opened.found, search.query) else 0
-    if left and search.narrows:
-        left = narrow(opened.segment, opened.found, search.query, search.ranges, masks, u64_at(_workspace(search, 0)))
-    if left * _FEW_WINDOWS_SHARE <= windows or not search.query[NEEDS_ANY]:
-        for window in range(windows if left else 0):
-            bounds[window] = math.inf if masks[window] else 0
-        return 0.0
-    bound_windows(bounds, opened.segment, opened.found, terms)
-    for window in range(windows if left < windows else 0):
-        bounds[window] = bounds[window] if masks[window] else np.float32(0)
-    top = 0.0
-    for first in range(0, windows, LANES):
-        top = max(top, highest_where(opened.bounds + 4 * first, ~NO_BITS))
-    return top
-
-
-@helper
-def _look_ahead(opened: _Opened, streams: bool) -> None:
-    """Fetch what is read of the first candidate of each window without a bound, or next what a phrase reads."""
-    segment = opened.segment
-    for first in range(0, opened.windows, LANES):
-        flags = at_least(opened.bounds + 4 * first, math.inf)
-        while flags:
-            window, flags = first + lowest_bit(flags), flags & (flags - ONE_BIT)
-            document = 64 * window + lowest_bit(opened.masks[window])
-            if streams:
-                prefetch(segment[inverted.STREAM] + 4 * i64_at(segment[inverted.STARTS])[document])
-            else:
-                prefetch(segment[inverted.STARTS] + 8 * document)
-                prefetch(segment[inverted.LENGTHS] + 8 * document)
 
 
 @helper
@@ -171,11 +57,11 @@ def _bar(page: _Page, size: int) -> float:
 
 
 @helper
-def _offer(page: _Page, size: int, search: _Search, opened: _Opened, document: int, points: float) -> int:
+def _offer(page: _Page, size: int, inputs: Inputs, opened: Opened, document: int, points: float) -> int:
     """Give the heap a candidate if it matches and belongs there. Returns the heap's new size."""
     segment = opened.segment
     key = f64_at(segment[inverted.COLUMNS])[document] if page.by_time else points
-    if key >= _worst(page, size) and passes(segment, opened.found, search.query, search.ranges, document):
+    if key >= _worst(page, size) and passes(segment, opened.found, inputs.query, inputs.ranges, document):
         id_at = segment[inverted.IDS] + i64_at(segment[inverted.ID_STARTS])[document]
         prefetch(id_at)
         if hits.ranks_after(key, float(id_at), page.after_key, page.after_id_at):
@@ -184,13 +70,13 @@ def _offer(page: _Page, size: int, search: _Search, opened: _Opened, document: i
 
 
 @helper
-def _may_win_a_tie(page: _Page, size: int, opened: _Opened, window: int) -> bool:
+def _may_win_a_tie(page: _Page, size: int, opened: Opened, window: int) -> bool:
     least_id = opened.segment[inverted.IDS] + i64_at(opened.segment[inverted.LEAST_IDS])[window]
     return size < page.k or sorts_after(int(page.heap[hits.ID]), least_id)
 
 
 @helper
-def _sweep(page: _Page, size: int, search: _Search, opened: _Opened, cut: float, last_cut: float, terms: Terms) -> int:
+def _sweep(page: _Page, size: int, inputs: Inputs, opened: Opened, cut: float, last_cut: float, terms: Terms) -> int:
     """Offer a segment's documents that score from `cut` to below `last_cut`. Returns the heap's new size.
 
     A visited window's bound falls to the most that its documents below the cut may score.
@@ -204,7 +90,7 @@ def _sweep(page: _Page, size: int, search: _Search, opened: _Opened, cut: float,
             lanes, wanted = lanes_of(window, terms), opened.masks[window]
             if terms.weightless and not page.by_time and not _may_win_a_tie(page, size, opened, window):
                 continue
-            if search.query[NEEDS_ANY]:
+            if inputs.query[NEEDS_ANY]:
                 wanted &= at_least(lanes, max(cut, _bar(page, size)))
             rest = highest_where(lanes, opened.masks[window] & ~wanted)
             if wanted:
@@ -215,7 +101,7 @@ def _sweep(page: _Page, size: int, search: _Search, opened: _Opened, cut: float,
                 if terms.scores[bit] < cut:
                     rest = max(rest, widened(terms.scores[bit]))
                 elif terms.scores[bit] < last_cut:
-                    size = _offer(page, size, search, opened, 64 * window + bit, terms.scores[bit])
+                    size = _offer(page, size, inputs, opened, 64 * window + bit, terms.scores[bit])
             f32_at(opened.bounds)[window] = rest
     return size
 
@@ -224,23 +110,6 @@ def _sweep(page: _Page, size: int, search: _Search, opened: _Opened, cut: float,
 def _newest(segment: Pointer) -> float:
     last = u16_at(segment[inverted.COLUMN_ORDER])[segment[inverted.DOCUMENT_COUNT] - 1]
     return f64_at(segment[inverted.COLUMNS])[last]  # type: ignore[no-any-return]
-
-
-@helper
-def _finish(heap: Pointer, size: int, ids: Pointer) -> int:
-    """Sort the heap, best first, and copy out its ids. Returns their bytes."""
-    for end in range(size - 1, 0, -1):
-        hits.swap(heap, 0, end)
-        hits.sift_down(heap, end)
-    written = 0
-    for entry in range(size):
-        source, i = u8_at(int(heap[hits.ENTRY_WIDTH * entry + hits.ID])), 0
-        while source[i]:
-            ids[written + i] = source[i]
-            i += 1
-        ids[written + i] = 0
-        written += i + 1
-    return written
 
 
 @kernel
@@ -263,35 +132,21 @@ def top_k(
 ) -> tuple[int, int]:
     """Fill `best`, which has room for k >= 1 entries, with the hits that rank after the given key and id.
 
-    No df in `frequencies` is above `documents`. `ids` has room for k ids of the greatest size. Returns the
-    number of hits and the bytes of their ids, each of which ends with NUL.
+    No df in `frequencies` is above `documents`. `scratch` has `scratch_words`, and `ids` room for k ids of the
+    greatest size. Returns the number of hits and the bytes of their ids, each of which ends with NUL.
     """
-    query, parts, start = i64_at(address(numbers)), len(table) // TABLE_WIDTH, address(scratch) + 63 & -_CACHE_LINE
+    start = aligned(address(scratch))
     terms = terms_of(address(numbers), frequencies, documents, tokens, shape, rarity, start)
+    inputs = inputs_of(table, postings, numbers, ranges, start)
     page = _Page(f64_at(address(best)), len(best) // hits.ENTRY_WIDTH, by_time, after_key, float(address(after_id)))
-    workspaces, size, cut = (
-        start + 8 * (TERMS_WORDS + TERMS_WORDS_PER_SLOT * query[SLOT_COUNT]) + 63 & -_CACHE_LINE,
-        0,
-        0.0,
-    )
-    search = _Search(address(table), address(postings), query, address(ranges), narrows(query), workspaces)
-    for window in range(query[MAX_WINDOWS] if search.narrows else 0):
-        u64_at(_workspace(search, 0))[window] = 0
-    for slot in range(len(postings) // POSTINGS_WIDTH):
-        prefetch(postings[POSTINGS_WIDTH * slot + DOCUMENTS])
-        prefetch(postings[POSTINGS_WIDTH * slot + COUNTS])
-    for part in range(parts):
-        cut = max(cut, _survey(search, _opened(search, part), terms))
-    for step in range(2 * parts if query[PATTERN_SIZE] and query[NEEDS_ANY] else 0):
-        _look_ahead(_opened(search, step % parts), step >= parts)
-    last_cut = math.inf
+    size, cut, last_cut = 0, survey(inputs, terms), math.inf
     for sweep in range(_SWEEPS):
         cut = 0.0 if by_time or terms.weightless or sweep == _SWEEPS - 1 else cut * _FALL
-        for step in range(parts):
-            opened = _opened(search, parts - 1 - step if by_time else step)
+        for step in range(inputs.parts):
+            opened = open_part(inputs, inputs.parts - 1 - step if by_time else step)
             if not (by_time and _newest(opened.segment) < _worst(page, size)):
-                size = _sweep(page, size, search, opened, cut, last_cut, terms)
+                size = _sweep(page, size, inputs, opened, cut, last_cut, terms)
         if cut <= _bar(page, size):
             break
         last_cut = cut
-    return size, _finish(page.heap, size, u8_at(address(ids)))
+    return size, hits.drain(page.heap, size, u8_at(address(ids)))

@@ -119,7 +119,7 @@ class Toolkit:
         """Write `matrix` as an .npz file that `scipy.sparse.load_npz` and `Vectors.load` open."""
         from indexer.toolkit import npz
 
-        with npz.replacing(file) as output:
+        with npz.writing(file) as output:
             matrix = self.matrix(weighting)
             npz.write(matrix, output)
         return Export(os.fspath(file), *matrix.shape, len(matrix.data), matrix.weighting)

@@ -5,7 +5,6 @@ pad every name to the longest.
 """
 
 import os
-import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,29 +15,21 @@ import numpy as np
 import orjson
 
 from indexer.errors import IndexerError, UsageError
+from indexer.replacing import replacing
 from indexer.toolkit.results import Vectors
 
 
 @contextmanager
-def replacing(file: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """An output that becomes `file` once it is whole and on disk. After a failure `file` is as it was."""
+def writing(file: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Opened before the matrix is made, so that a wrong path fails early."""
     target = Path(file).resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise UsageError(f"Cannot export to {os.fspath(file)!r}. Name a regular file in a folder that exists.")
-    partial = target.with_name(f".export-{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as output:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
+        with replacing(target, private=False, durable=True) as output:
             yield output
-            output.flush()
-            os.fsync(output.fileno())
-        partial.replace(target)
     except OSError as error:
         raise IndexerError(f"Cannot write {os.fspath(file)!r}: {error.strerror}. Export to another place.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def write(matrix: Vectors, output: BinaryIO) -> None:

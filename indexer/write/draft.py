@@ -90,7 +90,7 @@ class Draft:
         assert len(upserts) <= MAX_DOCUMENTS
         tokens = self._tools.analyzer.analyze([change.text or b"" for change in upserts])
         frequencies, checksums = tokens.count()
-        columns = np.empty((1 + len(self._tools.settings.number_fields), len(upserts)))
+        columns = np.empty((self._tools.settings.columns, len(upserts)))
         columns[0] = [self._now_ms if change.time_ms is None else change.time_ms for change in upserts]
         if len(columns) > 1:
             columns[1:] = np.array([change.numbers for change in upserts], np.float64).T
@@ -139,7 +139,7 @@ class Draft:
         return [(tokens, frequencies, -1)]
 
     def _from_segments(self, seqs: I64) -> list[Tokens]:
-        source = Source(self.shard, 1 + len(self._tools.settings.number_fields))
+        source = Source(self.shard, self._tools.settings.columns)
         source.refresh()
         found = []
         for entry in source.entries:

@@ -25,7 +25,7 @@ _PAUSE_S = 0.02
 class Upkeep:
     def __init__(self, tools: Tools, shards: Sequence[Shard], mirror: Callable[[], Mirror]) -> None:
         self._settings, self._shards, self._mirror = tools.settings, shards, mirror
-        self.mergers = [Merger(Source(shard, 1 + len(tools.settings.number_fields))) for shard in shards]
+        self.mergers = [Merger(Source(shard, tools.settings.columns)) for shard in shards]
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._writer = Writer(tools, shards, self._wake.set)
         self._cursors = [(b"0", b"0") for _ in shards]

@@ -38,6 +38,34 @@ def test_weak_matches_fill_the_page_when_there_are_fewer_than_k_strong_ones(make
     assert ids(both(make, documents)[0].search("rare")) == ["best", "d0", "d100", "d200", "d300"]
 
 
+def test_hits_far_below_the_best_are_found_in_order_on_every_page(make):
+    documents = [put(f"d{i}", "fog" + " pad" * (i * 37 % 400)) for i in range(400)] + [put("x", "sun")]
+    index, oracle = both(make, documents)
+    found, cursor = [], None
+    for _ in range(4):
+        result = index.search("fog", 100, cursor=cursor)
+        found, cursor = found + scored(result), result.cursor
+    assert found == oracle.rank("fog")
+
+
+def test_when_every_score_is_0_the_least_ids_are_found_wherever_they_lie(make):
+    rng = random.Random(5)
+    documents = [put(f"{rng.getrandbits(40):x}", "fog" + " pad" * rng.randrange(9)) for _ in range(2000)]
+    index, _ = both(make, documents)
+    least = sorted(document["id"] for document in documents)
+    index.delete(least[:3])
+    assert ids(index.search("fog")) == ids(index.search("-sun")) == least[3:13]
+
+
+def test_what_is_both_required_and_excluded_matches_nothing(make):
+    index = make([put("a", "fog sun", lang="en"), put("b", "fog sun"), put("c", "sun")], tag_fields="lang")
+    for result in (
+        index.search("sun +fog -fog", count=True),
+        index.search("sun", filters=["lang=en", "lang!=en"], count=True),
+    ):
+        assert (result.hits, result.total) == ([], 0)
+
+
 def test_scores_are_summed_in_query_order(make):
     rng = random.Random(1)
     index, oracle = both(make, [put(i, " ".join(rng.choices("abcdefg", k=rng.randint(1, 13)))) for i in range(200)])
@@ -54,22 +82,27 @@ def streamed(tmp_path_factory):
     rng, oracle = random.Random(2), Oracle()
     vocabulary, weights = [f"w{i}" for i in range(400)], [1 / (1 + i) for i in range(400)]
     with Index.open(tmp_path_factory.mktemp("streamed"), number_fields="n", tag_fields="tag") as index:
-        for _ in range(11):
+        for size in [1000] * 8 + [300] * 3:
             batch = [
                 put(doc_id, " ".join(rng.choices(vocabulary, weights, k=rng.randint(0, 25))), n=n, tag=n % 40)
                 if rng.random() < 0.9
                 else remove(doc_id)
-                for doc_id, n in ((rng.randrange(12_000), rng.randrange(1000)) for _ in range(300))
+                for doc_id, n in ((rng.randrange(12_000), rng.randrange(1000)) for _ in range(size))
             ]
             index.upsert(batch)
+            if size == 1000:
+                index.tidy()
+                support.merge(index)
             oracle.apply(batch)
+        index.search("w0")
+        assert max(len(part.inverted) for part in index.handle.current().mirror.state.view.parts) > 64 * 64
         yield index, oracle, lambda size: rng.choices(vocabulary, weights, k=size)
 
 
 @pytest.mark.parametrize("scoring", SCORINGS)
 def test_top_k_equals_exhaustive_scoring(streamed, scoring):
     index, oracle, draw = streamed
-    for size in (1, 1, 2, 3, 3, 8, 8, 60):
+    for size in (1, 1, 2, 3, 3, 8, 8, 60, 410):
         expected = oracle.rank(query := " ".join(draw(size)), scoring)
         for k in (1, 10, 100):
             assert scored(index.search(query, k, scoring=scoring)) == expected[:k]

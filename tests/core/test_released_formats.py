@@ -69,3 +69,20 @@ def test_its_stemmed_index_of_bare_texts_opens(folder, opener, tmp_path):
     index = opener(tmp_path, name="bare")
     assert index.search("runs 台风", documents=True).hits[0].document == put("a", "The running 颱風")
     assert index.verify().ok
+
+
+@pytest.mark.parametrize(
+    ("query", "cursor", "rest"),
+    [
+        ("颱風警報", "WzE1MDY0NzQ1MCwwLDUsMjAsWzIsMiwzXSwwLDAuMjU0NDMyMTkxNzQwMTA3OSwiYSJd", ["b", "c"]),
+        ("颱風警報", "WzE1MDY0NzQ1MCwwLDUsMjAsWzIsMiwzXSwxLDAuMTY5NjIxNDYxMTYwMDcxOTMsImIiXQ", ["c"]),
+        (
+            'storm "storm surge" -drill su*',
+            "WzI2OTY4MDExNjcsMCw1LDIwLFszLDMsMSwzXSwwLDAuNDQzNjk3NDk5MjMyNzEyNiwiZCJd",
+            ["c"],
+        ),
+    ],
+)
+def test_cursors_of_the_first_release_go_on(make, query, cursor, rest):
+    texts = ["颱風警報", "颱風 風警 警報", "警報 storm surge", "storm surge storm", "storm surge drill"]
+    assert ids(make(map(put, "abcde", texts)).search(query, cursor=cursor)) == rest
