@@ -42,7 +42,9 @@ def main() -> int:
             _RESULTS.write_bytes(orjson.dumps(results))
     print(report.table(lab.rows))
     if arguments.write_docs:
-        report.write_docs([Row(**row) for name in SECTIONS for row in results.get(name, [])])
+        if missing := [name for name in SECTIONS if name not in results]:
+            parser.error(f"the docs are left as they are, since these sections have no run here: {' '.join(missing)}")
+        report.write_docs([Row(**row) for name in SECTIONS for row in results[name]])
     elif not arguments.sections and corpus.DATA.exists():
         print(quality.table(sorted(file.parent for file in corpus.DATA.glob("*/qrels.tsv"))))
     return int(not all(row.reaches(row.floor) for row in lab.rows))

@@ -98,6 +98,12 @@ def _corpus(lab: Lab, name: str, documents: list[Document], sets: dict[str, list
         _search(lab, name, (engines.ours, engines.tantivy), documents, sets)
         kind, texts = next(iter(sets.items()))
         _without_waiting(lab, f"{name}, `{kind}`", engines, texts)
+        starts = [text[: 1 + i % 2] for i, text in enumerate(texts[:100])]
+        lab.record(
+            f"`suggest` on {name}, 1 or 2 characters",
+            "ms",
+            mean_us({US: engines.ours.index.suggest}, starts)[US] / 1000,
+        )
 
 
 def _without_waiting(lab: Lab, name: str, engines: _Engines, texts: list[str]) -> None:
@@ -119,12 +125,15 @@ def passages(lab: Lab) -> None:
         _search(lab, "passages", (ours, tantivy), documents, queries.english(documents), variants)
         unusual = {
             "200 words": queries.drawn(documents, 200, 20),
+            "2,000 words": queries.drawn(documents, 2_000, 2),
             "commonest words": ["the of a and to in", "the", "of the"],
         }
         _search(lab, "passages", (ours, tantivy), documents, unusual, [("tfidf", 10, None, None)])
         for kind in ("intersection", "phrase", "negated"):
             if texts := queries.logged(kind):
                 lab.record(f"Search passages, `{kind}`", "µs", mean_us(pair, texts), 1, 2)
+        prefixes = [f"{word[:4]}*" for word in queries.drawn(documents, 1) if len(word) > 4]
+        lab.record("Search passages, a prefix of four letters", "µs", mean_us({US: ours.search}, prefixes)[US])
         if texts := queries.logged("intersection"):
             _without_waiting(lab, "passages, `intersection`", engines, texts)
         rates = _best([_write(lab, engines, corpus.changes(documents, _CHANGES, turn)) for turn in range(2)])

@@ -100,7 +100,7 @@ def _stalls(lab: Lab, index: Index, server: RedisServer) -> None:
     with RedisServer() as other:
         key = index.handle.current().shards[0].key["docs"].decode()
         move = partial(server.call, "MIGRATE", HOST, other.port, key, 0, 60_000, "COPY")
-        lab.record("Migrating the `docs` hash of 479,136 passages", "s", seconds(move))
+        lab.record("Migrating the passages' `docs` hash", "s", seconds(move))
 
 
 def _compile_s(lab: Lab) -> float:

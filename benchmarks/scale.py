@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus, queries
-from benchmarks.engines import BATCH, Engine
+from benchmarks.engines import write_in_batches
 from benchmarks.http_load import run_load
 from benchmarks.lab import US, Lab, longest_call_ms
 from benchmarks.measure import mean_us, seconds
@@ -13,11 +13,6 @@ from benchmarks.operations import one_shot_s
 from benchmarks.serving import serving
 
 _WORKERS = 3
-
-
-def _write(engine: Engine, documents: list[corpus.Document]) -> None:
-    for start in range(0, len(documents), BATCH):
-        engine.write(documents[start : start + BATCH])
 
 
 def _megabytes(pid: int, *fields: str) -> list[float]:
@@ -31,8 +26,8 @@ def tenfold(lab: Lab) -> None:
     tantivy, documents, elapsed, theirs = lab.tantivy(), 0, 0.0, 0.0
     with lab.ours() as (ours, server):
         for copy in corpus.tenfold():
-            elapsed += seconds(partial(_write, ours, copy)) + seconds(ours.finish)
-            theirs += seconds(partial(_write, tantivy, copy)) + seconds(tantivy.finish)
+            elapsed += seconds(partial(write_in_batches, ours, copy)) + seconds(ours.finish)
+            theirs += seconds(partial(write_in_batches, tantivy, copy)) + seconds(tantivy.finish)
             documents += len(copy)
             rate, size = documents / elapsed, int(server.info("memory")["used_memory"]) / documents
             if documents == len(copy):

@@ -1,7 +1,7 @@
 """What a source hands to the index: one decoded record, before the field mapping is applied."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 import xxhash
@@ -13,6 +13,9 @@ from indexer.errors import BadRecordError, UsageError
 @dataclass(slots=True)
 class Event:
     """A document with what its source knows about it. A plain dict stands for `Event(fields=that dict)`."""
+
+    op_is_data: ClassVar[bool] = False
+    """For a source that says outside the row what a change is: a field named `op` is then an ordinary one."""
 
     fields: dict[str, Any] | None
     """The row, as JSON values. None deletes the key's document."""

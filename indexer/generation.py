@@ -166,6 +166,8 @@ class Generation:
         """With `settle`, first finish the merges that this process's writes call for."""
         if "upkeep" in vars(self) and self.pid == os.getpid() and self.upkeep.stop(wait=settle) and settle:
             self.upkeep.settle()
+        if "mirror" in vars(self) and self.pid == os.getpid():
+            self.mirror.close(wait=settle)
 
     def _require_current(self) -> None:
         current = Catalog(self.link).get(self.definition.name)

@@ -139,11 +139,10 @@ class Index(Toolkit, Operations):
 
     def search(self, query: str = "", k: int = 10, **options: Unpack[SearchOptions]) -> SearchResult:
         """The best `k` documents under the counters as they are now. `Request` describes the options."""
-        offsets = None
-        if options.get("offsets") or options.get("wait_for"):
-            offsets = self._offsets_for(Request(query, k, **options))
-            options["began_at"] = None  # the answer must reflect offsets that were read just now
-        result = self.handle.run(lambda generation: generation.searcher.search(query, k, options))
+        request = Request(query, k, **options)
+        if (offsets := self._offsets_for(request)) is not None:
+            request.began_at = None  # the answer must reflect offsets that were read just now
+        result = self.handle.run(lambda generation: generation.searcher.search(request))
         result.offsets = offsets
         return result
 

@@ -23,9 +23,13 @@ class Engine(Protocol):
         """The ids of the best k."""
 
 
-def load(engine: Engine, events: Sequence[Document]) -> None:
+def write_in_batches(engine: Engine, events: Sequence[Document]) -> None:
     for start in range(0, len(events), BATCH):
         engine.write(events[start : start + BATCH])
+
+
+def load(engine: Engine, events: Sequence[Document]) -> None:
+    write_in_batches(engine, events)
     engine.finish()
 
 

@@ -104,7 +104,7 @@ class _Story:
         ]
         best = {term: index.search(term, 1).hits[0].id for term in ("T1", "T2")}
         documents = index.stats().documents
-        self._chapter(f"The worked example, in a second index of {documents} documents")
+        self._chapter(f"TF × IDF step by step, in a second index of {documents} documents")
         self._table(("term", "document", "n", "len", "TF", "df", "IDF", "TF×IDF"), rows)
         self._say(f"Searching T1 puts {best['T1']} first, and searching T2 puts {best['T2']} first.")
         return {"documents": documents, "rows": rows, "best": best}

@@ -1,7 +1,6 @@
 """JSON Lines, JSON arrays and pretty-printed objects. The content decides which, not the file's name."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import orjson
 
@@ -17,6 +16,7 @@ from consumers.files.rows import (
 )
 from consumers.files.streams import TextFile, is_undecodable
 from consumers.formats.diagnosis import not_an_object
+from indexer.write.paths import nests_deeper
 
 _TOO_DEEP = f"The record is nested more than {MAX_DEPTH} levels deep. Flatten it."
 # One undecodable record is damage. A run of them, or one at the very start, is the wrong encoding.
@@ -79,7 +79,7 @@ def _parse_records(records: Iterator[tuple[int, str]], file: TextFile) -> Iterat
         undecodable_run, is_first = 0, False
         if type(value) is not dict:
             yield _bad_row(text, path, line, not_an_object(value))
-        elif is_long and text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+        elif is_long and text.count("{") + text.count("[") > MAX_DEPTH and nests_deeper(value, MAX_DEPTH):
             yield _bad_row(text, path, line, _TOO_DEEP)
         else:
             yield FileEvent(value, None, False, None, (), None, None, path, line)
@@ -96,11 +96,3 @@ def _syntax_reason(error: orjson.JSONDecodeError, text: str) -> str:
         f"The record is not valid JSON: {error.msg} at character {error.pos + 1} "
         f"({text[error.pos : error.pos + 12].rstrip()!r}). Correct it, or pass --format if it is not JSON."
     )
-
-
-def _is_too_deep(record: dict[str, Any]) -> bool:
-    level: list[Any] = [record]
-    for _ in range(MAX_DEPTH):
-        children = (child for node in level for child in (node.values() if type(node) is dict else node))
-        level = [child for child in children if type(child) in (dict, list)]
-    return bool(level)

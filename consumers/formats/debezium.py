@@ -19,11 +19,16 @@ class TruncateError(IndexerError):
     """The source table was truncated, and the policy is to stop. The record is not a reject."""
 
 
+class _RowEvent(Event):
+    __slots__ = ()
+    op_is_data = True
+
+
 class DebeziumDecoder:
-    def __init__(self, payloads: Payloads, stop_on_truncate: bool, unavailable_marker: str) -> None:
+    def __init__(self, payloads: Payloads, stop_on_truncate: bool) -> None:
         self._payloads = payloads
         self._stop_on_truncate = stop_on_truncate
-        forms = _marker_forms(unavailable_marker)
+        forms = _marker_forms(UNAVAILABLE_MARKER)
         self._marker_texts = frozenset(form for form in forms if isinstance(form, str))
         self._marker_containers = [form for form in forms if not isinstance(form, str)]
 
@@ -60,7 +65,7 @@ class DebeziumDecoder:
         if row is not None and not isinstance(row, dict):
             raise BadRecordError(not_an_object(row))
         key = self._payloads.optional_key(raw_key) if row else self._payloads.required_key(raw_key)
-        event = Event(row, mongodb.parse_key(key, is_mongodb=is_mongodb), delete=op == "d")
+        event = _RowEvent(row, mongodb.parse_key(key, is_mongodb=is_mongodb), delete=op == "d")
         event.timestamp_ms = natural(source.get("ts_ms")) or None  # Old MySQL snapshots say 0.
         # A snapshot's position is not its row's: a transaction that was open during the snapshot
         # arrives later with a lower one. So a snapshot row has no version, and always applies.

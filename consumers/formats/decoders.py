@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from consumers.formats.debezium import UNAVAILABLE_MARKER, DebeziumDecoder
+from consumers.formats.debezium import DebeziumDecoder
 from consumers.formats.payloads import KEY_SYNTAX_BYTES, Payloads
 from consumers.formats.values import set_path
 from indexer.errors import UsageError
@@ -24,7 +24,6 @@ def decoder(
     text_field: str,
     schema_registry: str | None = None,
     on_truncate: str = "stop",
-    unavailable_marker: str = UNAVAILABLE_MARKER,
 ) -> Decoder:
     """Build a decoder. No server is contacted until a record needs a schema.
 
@@ -42,7 +41,7 @@ def decoder(
         registry = Registry(schema_registry)
     payloads = Payloads(registry)
     if format == "debezium":
-        return DebeziumDecoder(payloads, on_truncate == "stop", unavailable_marker)
+        return DebeziumDecoder(payloads, on_truncate == "stop")
     return _json_decoder(payloads) if format == "json" else _text_decoder(payloads, text_field)
 
 

@@ -2,15 +2,12 @@
 
 from typing import Any
 
+from indexer.write.paths import ABSENT, pluck
+
 
 def get_path(fields: dict[str, Any], path: str) -> Any:
-    """The value at a dotted path, or None. A field whose own name is the whole path comes first."""
-    if path in fields:
-        return fields[path]
-    value: Any = fields
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
+    """The value that the index would read at a dotted path, or None."""
+    return None if (value := pluck(fields, path)) is ABSENT else value
 
 
 def set_path(fields: dict[str, Any], path: str, value: Any) -> None:

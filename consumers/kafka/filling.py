@@ -15,19 +15,11 @@ if TYPE_CHECKING:
     from indexer.write.batch import Batch
 
 
-def settings_for(format: str, settings: Settings) -> Settings:
-    """Debezium says what a change is outside the row, so a column named `op` is data."""
-    if format == "debezium" and settings.op_field == Settings().op_field:
-        return settings.model_copy(update={"op_field": ""})
-    return settings
-
-
 class Filler:
     def __init__(self, options: ConsumerOptions, settings: Settings) -> None:
         from indexer.write.mapping import Mapper
 
-        self.settings, self._format = settings, options.format
-        self.mapper = Mapper(settings_for(options.format, settings))
+        self.settings, self._format, self.mapper = settings, options.format, Mapper(settings)
         self.decode = decoder(
             options.format,
             text_field=settings.text_fields[0],

@@ -15,7 +15,6 @@ from typing import Any
 import orjson
 
 from consumers.kafka.cluster import Cluster
-from consumers.kafka.filling import settings_for
 from consumers.kafka.options import ConsumerOptions
 from indexer import times
 from indexer.errors import IndexerError, IndexNotFoundError, UsageError
@@ -64,7 +63,9 @@ class Lineage:
         """Make sure that the index exists."""
         if not self._index.exists():
             wanted = self._handle.wanted or Settings()
-            settings = wanted if "op_field" in wanted.model_fields_set else settings_for(self._options.format, wanted)
+            # Debezium says what a change is outside the row, so a column named `op` is data.
+            no_op = self._options.format == "debezium" and "op_field" not in wanted.model_fields_set
+            settings = wanted.model_copy(update={"op_field": ""}) if no_op else wanted
             self._refuse_a_lesser_successor(wanted, settings)
             han_fold = self._handle.draft().definition.han_fold
             draft = Generation(self._handle.link, Definition.new(self._index.name, settings, han_fold))

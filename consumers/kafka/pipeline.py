@@ -14,11 +14,11 @@ from consumers.kafka.cluster import Chunk, Cluster
 from consumers.kafka.errors import TopicNotFoundError
 from consumers.kafka.filling import Filler
 from consumers.kafka.guard import Guard
+from consumers.kafka.keywords import KeywordPublisher
 from consumers.kafka.lineage import Lineage, client_id_of, group_of, note_of
 from consumers.kafka.member import Member, OutOfLogError
 from consumers.kafka.options import ConsumerOptions
 from consumers.kafka.reporting import Reporter
-from consumers.kafka.tagging import Tagger
 from indexer.errors import IndexerError, IndexNotFoundError, StaleOffsetsError, UnavailableError
 from indexer.index import Index
 from indexer.native.jit import load_kernels
@@ -72,10 +72,12 @@ class Pipeline:
         definition = self._stream.generation.definition
         self.group = group_of(definition, options)
         lineage.refuse_shared_group(definition)
-        self._tagger = None
+        self._publisher = None
         if options.keywords_topic:
-            self._tagger = Tagger(index, cluster, options.keywords_topic, options.keywords_count, self.group)
-            closing.callback(self._tagger.close)
+            self._publisher = KeywordPublisher(
+                index, cluster, options.keywords_topic, options.keywords_count, self.group
+            )
+            closing.callback(self._publisher.close)
         load_kernels()  # before joining, so that neither the group nor the first record waits for them
         self.member = Member(cluster.connection, cluster.id, options.topic_names, self.group, client_id_of(definition))
         closing.callback(self.member.close)
@@ -175,7 +177,7 @@ class Pipeline:
         result = self._stream.submit(load.batch)
         previous, self._flight = self._flight, load
         self._landed(previous, result)
-        if load.halt or self._tagger or not (self.member.has_backlog or len(load.batch) >= _BEHIND_EVENTS):
+        if load.halt or self._publisher or not (self.member.has_backlog or len(load.batch) >= _BEHIND_EVENTS):
             self._flush()
         if not self._mirrored:  # at once, because it is also the only record outside the store that the index existed
             self._mirror()
@@ -195,8 +197,8 @@ class Pipeline:
             self._reporter.committed(result, time.monotonic() - load.sent_at, load.times_ms, reject)
             if reject is not None:
                 self._sizes_at = 0.0
-            if self._tagger:
-                self._tagger.tag(batch, self._filler)
+            if self._publisher:
+                self._publisher.publish(batch, self._filler)
 
     def _lose_place(self) -> None:
         # The error may have come from Kafka, with a commit still on its way.
@@ -222,7 +224,7 @@ class Pipeline:
         if self._guard:
             self._guard.rewind()
         ours = {partition: stored[partition] for partition in partitions}
-        if self._tagger is None or self._tagger.catch_up(ours, self._filler, self._stopping):
+        if self._publisher is None or self._publisher.catch_up(ours, self._filler, self._stopping):
             self.member.seek({partition: at.next_offset for partition, at in ours.items()})
             self._placed_at = time.monotonic()
 

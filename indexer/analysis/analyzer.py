@@ -76,7 +76,10 @@ class Analyzer:
 
     def fold(self, text: str) -> str:
         """The text as it is indexed, before it is cut into terms."""
-        return normalize(text).translate(self._characters.fold)
+        return self.fold_normalized(normalize(text))
+
+    def fold_normalized(self, text: str) -> str:
+        return text.translate(self._characters.fold)
 
     def raw_terms(self, text: str, as_query: bool = False) -> list[bytes]:
         """Terms before stop words and stemming."""

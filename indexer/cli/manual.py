@@ -29,8 +29,8 @@ def updated(page: str) -> str:
 
 
 def _entry(command: Command) -> list[str]:
-    own = [option for option in command.options if option not in SETTINGS]
-    has_settings = len(own) < len(command.options)
+    has_settings = all(option in command.options for option in SETTINGS)
+    own = [option for option in command.options if not (has_settings and option in SETTINGS)]
     return [
         f"### {command.name}",
         f"`{parsing.usage(command)}`",

@@ -42,7 +42,7 @@ def ignored_variables(command: Command) -> Iterator[str]:
 
 
 # These set a shared option of other commands.
-_TAKEN = ("scoring", "stop-word")
+_TAKEN = ("scoring", "shards")
 
 
 def _default(option: Option) -> Any:

@@ -1,5 +1,6 @@
 """One shard's segments, fetched and inverted: at once, or in the background while others stand in for them."""
 
+import contextlib
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -30,13 +31,20 @@ class Loader:
             self._loaded[entry.name] = future.result() if future and usable else self._load(self._source, entry)
         return self._loaded[entry.name]
 
-    def is_slow(self, entry: Entry) -> bool:
-        """Whether `get` would keep a search waiting. If so, the segment is now on its way."""
-        if entry.name in self._loaded or entry.summary.stream_entries < LARGE_FROM_ENTRIES:
-            return False
-        if entry.name not in self._loading:
-            self._loading[entry.name] = self._background.submit(self._load, self._source.twin(), entry)
-        return not self._loading[entry.name].done()
+    def start(self, entry: Entry) -> None:
+        """If the segment is large and new, load it in the background."""
+        new = entry.name not in self._loaded and entry.name not in self._loading
+        # The embedded store is one SQLite connection, which must not be in use when the program forks.
+        if new and entry.summary.stream_entries >= LARGE_FROM_ENTRIES and not self._source.shard.link.embedded:
+            with contextlib.suppress(RuntimeError):  # after `close`, or once the main thread has ended
+                self._loading[entry.name] = self._background.submit(self._load, self._source.twin(), entry)
+
+    def close(self, wait: bool) -> None:
+        """Any thread may call it. `get` still works afterwards."""
+        self._background.shutdown(wait, cancel_futures=True)
+
+    def is_on_its_way(self, entry: Entry) -> bool:
+        return entry.name in self._loading and not self._loading[entry.name].done()
 
     def keep_only(self, names: Collection[bytes]) -> None:
         dropped = {name: self._loaded.pop(name) for name in list(self._loaded) if name not in names}

@@ -96,6 +96,10 @@ class Mirror:
             known = self._unexpired = (state, cutoff, current)
         return known[2]
 
+    def close(self, wait: bool) -> None:
+        for mirror in self._mirrors:
+            mirror.loader.close(wait)
+
     def _read(self, state: State, terms: Sequence[bytes]) -> list[Any]:
         pairs = zip(self._shards, state.commits, strict=True)
         return [each() for each in [shard.read(commit.token, commit.version, terms) for shard, commit in pairs]]

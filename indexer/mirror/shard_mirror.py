@@ -33,7 +33,7 @@ class ShardMirror:
 
     def __init__(self, shard: Shard, definition: Definition, number: int) -> None:
         self._source = Source(shard, definition.settings.columns)
-        self._loader = Loader(self._source, SegmentCache(definition.generation, number))
+        self.loader = Loader(self._source, SegmentCache(definition.generation, number))
         self._applied: set[Entry] = set()
         """The entries whose deletions `parts` reflect."""
         self._witness: Entry | None = None
@@ -45,13 +45,15 @@ class ShardMirror:
         source, (token, documents, tokens, _, next_seq, *_) = self._source, reply[0]
         source.accept(reply)
         stored = [entry for entry in source.entries if entry.summary.documents]
+        for entry in stored:  # with several to load, the two threads meet in the middle
+            self.loader.start(entry)
         at_hand = self._with_stand_ins(stored)
         # Newest first: those are the ones that a merge removes while a large one is on its way.
         needed = set(at_hand)
         for entry in reversed(source.entries):
             source.kills(entry)
             if entry in needed:
-                self._loader.get(entry)
+                self.loader.get(entry)
         # Stand-ins can only show too much, and do if a merge dropped a deletion that we never saw. Without them, kept
         # masks can only hide too much, and do after Redis went back. Either way, equal counts mean equal sets.
         for entries, kept in ((at_hand, self.parts), (stored, self.parts), (stored, {})):
@@ -60,24 +62,24 @@ class ShardMirror:
                 break
         else:
             raise DamagedIndexError("The segments disagree with the counters. Run `indexer rebuild`.")
-        self._loader.keep_only({entry.name for entry in (*stored, *parts)})
+        self.loader.keep_only({entry.name for entry in (*stored, *parts)})
         self.parts, self._applied = parts, set(source.entries)
         self._witness = next((entry for entry in source.entries[-1:] if entry.end_seq == int(next_seq)), None)
         self.commit = Commit(token, source.version, int(documents), int(tokens))
 
     def _with_stand_ins(self, stored: list[Entry]) -> list[Entry]:
-        """In place of a merge's output that is slow to load, the segments of ours that hold all its documents."""
+        """In place of a merge's output that is still loading, the segments of ours that hold all its documents."""
         if self._witness not in self._source.entries:
             return stored
         chosen = []
         for entry in stored:
             ours = [] if entry in self.parts else [each for each in self.parts if each.overlaps(entry)]
-            chosen += ours if ours and self._loader.is_slow(entry) else [entry]
+            chosen += ours if ours and self.loader.is_on_its_way(entry) else [entry]
         return chosen
 
     def _mask(self, stored: list[Entry], kept: dict[Entry, Part]) -> dict[Entry, Part]:
         """Parts for the stored entries. Those in `kept` already lack what the applied entries killed."""
-        parts = {entry: kept.get(entry) or Part(entry, self._loader.get(entry)) for entry in stored}
+        parts = {entry: kept.get(entry) or Part(entry, self.loader.get(entry)) for entry in stored}
         oldest_new = next((entry.first_seq for entry in stored if entry not in kept), math.inf)
         kills = [
             self._source.kills(entry)[0]

@@ -101,12 +101,25 @@ class _Hashes:
         return [b"%d" % part for part in divmod(time.time_ns() // 1000, 10**6)]
 
 
+def _set_up(database: sqlite3.Connection) -> None:
+    """When two connections turn a new file to WAL at once, SQLite refuses one of them without waiting."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_S
+    while True:
+        try:
+            database.executescript(f"PRAGMA journal_mode = WAL; PRAGMA cache_size = -65536; {_SCHEMA}")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
 class _Engine:
     def __init__(self, file: Path) -> None:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.pid = os.getpid()
         self.database = sqlite3.connect(file, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
-        self.database.executescript(f"PRAGMA journal_mode = WAL; PRAGMA cache_size = -65536; {_SCHEMA}")
+        _set_up(self.database)
         self.hashes = _Hashes(self.database)
         self._lua = lua51.LuaRuntime(encoding=None, register_eval=False, register_builtins=False)
         self._functions: dict[Script, Any] = {}

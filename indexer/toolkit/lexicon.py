@@ -54,7 +54,8 @@ class Lexicon:
         self.stopped = frozenset(self._key(word) for words in listed for word in words)
 
     def text(self, text: str) -> Text:
-        return Text(self.analyzer.fold(text), normalize(text))
+        written = normalize(text)
+        return Text(self.analyzer.fold_normalized(written), written)
 
     def terms(self, key: str) -> list[bytes]:
         """The terms that every document with the word holds."""

@@ -57,7 +57,7 @@ class Mapper:
             if not deletes and not isinstance(fields, Mapping):
                 raise BadRecordError(f"A document must be an object, not {type(fields).__name__}.")
             fields = dict(fields or {})
-        if self._op and (self._op in fields or "." in self._op):
+        if self._op and (self._op in fields or "." in self._op) and not (event.op_is_data and self._op == "op"):
             deletes = self._is_delete(pluck(fields, self._op)) or deletes
             fields = {name: value for name, value in fields.items() if name != self._op}
         row = (self._identity if deletes else self._schema).row(fields)

@@ -175,3 +175,8 @@ def test_explanations_and_statistics_keep_the_spelling_that_was_typed(index):
         "國總": 2,
         "Fox": 1,
     }
+
+
+def test_filters_from_an_iterator_apply_with_offsets_too(make):
+    index = make([put("a", "one", lang="en"), put("b", "one", lang="zh")], tag_fields="lang")
+    assert ids(index.search("one", filters=iter(["lang=zh"]), offsets=True)) == ["b"]

@@ -2,11 +2,14 @@
 
 import copy
 import random
+import subprocess
+import sys
 import threading
 from concurrent.futures import Future
 
 import pytest
 
+from indexer import Index
 from indexer.mirror.loader import Loader
 from tests.core import support
 from tests.core.support import Checkpoint, ids, put, remove, scored
@@ -62,9 +65,26 @@ def test_a_search_does_not_wait_for_a_merged_segment(pair, monkeypatch):
     writer.delete(["b"])
     assert (ids(reader.search("one")), held(reader)) == (["a", "c"], 3)
     released.set()
-    reader.handle.current().mirror._mirrors[0]._loader._background.shutdown()
+    reader.handle.current().mirror.close(wait=True)
     writer.delete(["a"])
     assert (ids(reader.search("one")), held(reader)) == (["c"], 2)
+
+
+def test_closing_ends_the_background_thread(pair, redis_url):
+    others = set(threading.enumerate())
+    with Index.open(redis_url, pair[0].name) as fresh:
+        assert ids(fresh.search("one")) == ["a", "b", "c"]
+        assert set(threading.enumerate()) - others
+    assert not set(threading.enumerate()) - others
+
+
+def test_a_search_works_after_the_main_thread_has_ended(pair, redis_url):
+    script = f"""
+import atexit, indexer.mirror.loader
+indexer.mirror.loader.LARGE_FROM_ENTRIES = 0
+atexit.register(lambda: print(len(indexer.Index.open({redis_url!r}, {pair[0].name!r}).search("one").hits)))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "3\n"
 
 
 def test_nothing_stands_in_when_the_merge_dropped_a_deletion_that_the_reader_missed(pair, loads):

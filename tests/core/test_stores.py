@@ -5,7 +5,9 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
@@ -144,3 +146,13 @@ def test_a_large_embedded_store_says_once_how_to_move(make, monkeypatch, caplog)
     assert "indexer restore" not in caplog.text
     index.upsert([put("b", "fox")]), index.upsert([put("c", "fox")])
     assert caplog.text.count("indexer restore") == 1
+
+
+def test_several_may_open_a_new_embedded_store_at_once(tmp_path):
+    def names(folder, barrier):
+        barrier.wait()
+        return Index.names(folder)
+
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(60):
+            assert list(pool.map(names, [tmp_path / str(number)] * 4, [threading.Barrier(4)] * 4)) == [[]] * 4

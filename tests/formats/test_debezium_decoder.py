@@ -49,10 +49,6 @@ def test_an_unchanged_column_is_not_indexed(marker):
     assert (event.fields, event.unchanged) == (ROW, ("body",))
 
 
-def test_a_custom_marker():
-    assert decode(change("u"), unavailable_marker="tea").unchanged == ("text",)
-
-
 @pytest.mark.parametrize(
     ("connector", "earlier", "later"),
     [

@@ -8,7 +8,7 @@ import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
 from consumers.kafka import Cluster, Connection, Consumer, decode_reject, lag, move_offsets
-from consumers.kafka.tagging import Tagger
+from consumers.kafka.keywords import KeywordPublisher
 from deploy.servers import wait_until
 from indexer import times
 from indexer.errors import UsageError
@@ -59,6 +59,15 @@ def test_bad_records_are_kept_once_and_tombstones_delete(rig):
 
 def change(op, before=None, after=None, lsn=1):
     return {"op": op, "before": before, "after": after, "source": {"connector": "postgresql", "lsn": lsn, "ts_ms": 5}}
+
+
+def test_a_retry_too_takes_a_debezium_column_named_op_for_data(rig):
+    rig.index.handle.ensure()
+    rig.send(*(change("c", after={"id": i, name: "tea", "op": "surgery"}) for i, name in enumerate(["text", "body"])))
+    assert rig.consume(format="debezium").rejected == 1
+    rig.index.rebuild(text_fields=["text", "body"])
+    assert rig.cli("rejects", "retry", kafka=False)[0] == 0
+    assert rig.found("tea") == ["0", "1"]
 
 
 def test_debezium_keys_deletes_and_unchanged_columns(rig):
@@ -165,7 +174,7 @@ def test_keywords_reach_their_topic_even_after_a_crash(rig, monkeypatch):
     rig.consume(keywords_topic=topic, keywords_count=1)
     rig.send(put("c", "the numbat"), {"id": "b", "op": "delete"})
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Tagger, "tag", lambda *_: 1 / 0)
+        patch.setattr(KeywordPublisher, "publish", lambda *_: 1 / 0)
         rig.consume(keywords_topic=topic)
     assert rig.offsets() == [4]
     assert rig.consume(keywords_topic=topic, keywords_count=1).events == 0

@@ -19,29 +19,29 @@ from indexer.write.batch import Batch
 from indexer.write.change import Change
 
 
-class Tagger:
+class KeywordPublisher:
     def __init__(self, index: Index, cluster: Cluster, topic: str, count: int, group: str) -> None:
         cluster.ensure_topic(topic)
         self._index, self._cluster, self._count, self._group = index, cluster, count, group
         self._sender = Sender(cluster.connection, topic, linger_ms=0)
-        self._tagged: dict[Partition, int] = {}
+        self._published: dict[Partition, int] = {}
 
     def close(self) -> None:
         self._sender.close()
 
-    def tag(self, batch: Batch, filler: Filler) -> None:
+    def publish(self, batch: Batch, filler: Filler) -> None:
         """The batch must have been committed."""
         self._send(batch.changes, filler)
-        self._tagged |= {partition: span.end for partition, span in batch.spans.items()}
+        self._published |= {partition: span.end for partition, span in batch.spans.items()}
 
     def catch_up(self, stored: Mapping[Partition, Position], filler: Filler, stopping: Callable[[], bool]) -> bool:
         """Send what a crash or an outage left owing before these positions. Returns whether that is done."""
-        owing = [partition for partition, at in stored.items() if self._tagged.get(partition) != at.next_offset]
+        owing = [partition for partition, at in stored.items() if self._published.get(partition) != at.next_offset]
         committed, beginnings = self._cluster.committed(self._group), self._cluster.beginnings(owing)
         for partition in owing:
             end, topic_id = stored[partition]
             mirrored = committed[partition].offset if partition in committed else 0
-            start = max(mirrored, self._tagged.get(partition, 0), beginnings[partition])
+            start = max(mirrored, self._published.get(partition, 0), beginnings[partition])
             for records in self._cluster.read(partition, start, end):
                 if stopping():
                     return False
@@ -53,8 +53,8 @@ class Tagger:
                         raise error
                     self._send(batch.changes, filler)
                     rest = rest[taken + (error is not None) :]
-                self._tagged[partition] = records[-1][0] + 1
-            self._tagged[partition] = end
+                self._published[partition] = records[-1][0] + 1
+            self._published[partition] = end
         return True
 
     def _send(self, changes: Iterable[Change], filler: Filler) -> None:
