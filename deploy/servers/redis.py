@@ -97,7 +97,11 @@ class RedisGroup(Managed):
 
 
 def is_master(server: RedisServer) -> bool:
-    return bool(server.call("ROLE")[0] == "master")
+    try:
+        role = server.call("ROLE")
+    except ConnectionError:  # Sentinel cuts every client of a server whose role it changes
+        role = server.call("ROLE")
+    return bool(role[0] == "master")
 
 
 def is_in_sync(server: RedisServer) -> bool:
