@@ -25,6 +25,7 @@ OutU16: TypeAlias = U16
 OutU32: TypeAlias = U32
 OutU64: TypeAlias = U64
 OutI64: TypeAlias = I64
+OutF32: TypeAlias = NDArray[np.float32]
 OutF64: TypeAlias = F64
 
 _ELEMENTS = {
@@ -33,6 +34,7 @@ _ELEMENTS = {
     "U32": types.uint32,
     "U64": types.uint64,
     "I64": types.int64,
+    "F32": types.float32,
     "F64": types.float64,
 }
 _TYPES = {

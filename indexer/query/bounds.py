@@ -25,7 +25,6 @@ from indexer.native.memory import (
     f64_at,
     i64_at,
     lowest_bit,
-    u32_at,
     u64_at,
 )
 from indexer.query.matching import PATTERN_SIZE, ROLES, SEQUENCE_SIZE, SLOT_COUNT
@@ -107,8 +106,8 @@ def _row_bound(row: Row, window: int, terms: Terms) -> np.float32:
 @helper
 def _count_bound(segment: Pointer, window: int, n: int, terms: Terms) -> np.float32:
     """At least the TF of any document of a window that holds a term `n` times."""
-    shortest = u32_at(segment[inverted.SHORTEST])[window]
-    return np.float32(_tf(terms.shape, np.float32(n), np.float32(shortest), terms.average))  # type: ignore[arg-type]
+    ratio = np.float32(n) * f32_at(segment[inverted.SHARES])[window]
+    return np.float32(_tf_bound(terms.shape, np.float64(n), np.float64(ratio), terms.average))
 
 
 @helper

@@ -32,7 +32,7 @@ from indexer.segment import inverted
 
 _NO_BAR = -math.inf
 # Each cut is this share of the one before, and the last is 0.
-_SWEEPS, _FALL = 16, 0.85
+_SWEEPS, _FALL = 9, 0.7
 
 
 class _Page(NamedTuple):

@@ -112,17 +112,9 @@ class Search:
             hits += map(Hit, ids, found[heap.SCORE :: heap.ENTRY_WIDTH], repeat(whole_run))
             entries, after = entries + found, None
             if ids and len(hits) == request.k:
+                totals, frequencies = (self._now_ms, documents, tokens), execution.frequencies[: self._asked_slots]
                 last = int(whole_run is False), found[heap.KEY - heap.ENTRY_WIDTH], ids[-1]
-                result._cursor = partial(
-                    _cursor,
-                    request,
-                    self._scoring,
-                    self._now_ms,
-                    documents,
-                    tokens,
-                    execution.frequencies[: self._asked_slots],
-                    last,
-                )
+                result._cursor = partial(_cursor, request, self._scoring, totals, frequencies, last)
                 break
         if self._notes:
             result.notes = self._notes
@@ -167,15 +159,6 @@ class Search:
             hit.document = hit.document if self._request.documents else None
 
 
-def _cursor(
-    request: Request,
-    name: str,
-    now_ms: int,
-    documents: int,
-    tokens: int,
-    frequencies: I64,
-    last: tuple[int, float, str],
-) -> str:
-    return cursors.Cursor(
-        cursors.fingerprint(request, name), now_ms, documents, tokens, frequencies.tolist(), *last
-    ).encode()
+def _cursor(request: Request, name: str, totals: tuple[int, int, int], df: I64, last: tuple[int, float, str]) -> str:
+    """Made only when asked for. It takes plain values, so that a result keeps no segment alive."""
+    return cursors.Cursor(cursors.fingerprint(request, name), *totals, df.tolist(), *last).encode()

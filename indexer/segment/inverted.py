@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.analysis.tokens import Tokens
-from indexer.native.jit import I64, U8, U16, U32, U64, OutI64, OutU8, OutU16, OutU32, helper, in_python, kernel
+from indexer.native.jit import I64, U8, U16, U32, U64, OutF32, OutI64, OutU8, OutU16, OutU32, helper, in_python, kernel
 from indexer.native.memory import (
     ONE_BIT,
     Pointer,
@@ -31,11 +31,11 @@ from indexer.segment.segment import Segment
 # A segment's descriptor is what kernels know of it: three numbers, then the address of each array.
 _ARRAYS = (
     *("table", "terms", "term_starts", "posting_starts", "documents", "counts", "row_numbers", "rows"),
-    *("lengths", "ids", "id_starts", "stream", "starts", "columns", "column_order", "shortest", "least_ids"),
+    *("lengths", "ids", "id_starts", "stream", "starts", "columns", "column_order", "shares", "least_ids"),
 )
 (DOCUMENT_COUNT, TABLE_SLOTS, TABLE_SEED) = range(3)
 (TABLE, TERMS, TERM_STARTS, POSTING_STARTS, DOCUMENTS, COUNTS, ROW_NUMBERS, ROWS) = range(3, 11)
-(LENGTHS, IDS, ID_STARTS, STREAM, STARTS, COLUMNS, COLUMN_ORDER, SHORTEST, LEAST_IDS) = range(11, 20)
+(LENGTHS, IDS, ID_STARTS, STREAM, STARTS, COLUMNS, COLUMN_ORDER, SHARES, LEAST_IDS) = range(11, 20)
 DESCRIPTOR_SIZE = 20
 
 ROW_BYTES_PER_WINDOW = 28
@@ -102,8 +102,8 @@ class Inverted:
         _invert(tokens.stream, tokens.starts, posting_starts, scratch, documents, counts)
         _summarize(frequent, posting_starts, documents, counts, tokens.lengths, row_numbers, rows)
         _first_bytes(terms.data, terms.starts, heads)
-        shortest, least_ids = np.ones(windows, np.uint32), np.zeros(windows, np.int64)
-        _describe_windows(tokens.lengths, segment.ids.data, segment.ids.starts, shortest, least_ids)
+        shares, least_ids = np.zeros(windows, np.float32), np.zeros(windows, np.int64)
+        _describe_windows(tokens.lengths, segment.ids.data, segment.ids.starts, shares, least_ids)
         return cls(
             {
                 "seed": np.array([SEED]),
@@ -124,7 +124,7 @@ class Inverted:
                 "seqs": segment.seqs,
                 "columns": segment.columns.ravel(),
                 "column_order": segment.columns.argsort(axis=1).astype(np.uint16).ravel(),
-                "shortest": shortest,
+                "shares": shares,
                 "least_ids": least_ids,
             }
         )
@@ -208,12 +208,11 @@ def _summarize(
 
 
 @kernel
-def _describe_windows(lengths: I64, ids: U8, id_starts: I64, shortest: OutU32, least_ids: OutI64) -> None:
-    """For each window: at most the length of any document with terms, and where its least id begins."""
+def _describe_windows(lengths: I64, ids: U8, id_starts: I64, shares: OutF32, least_ids: OutI64) -> None:
+    """For each window: the highest `1 / len`, and where its least id begins. `shares` is all zero."""
     for document in range(len(lengths)):
-        window, length, id_at = document >> 6, max(lengths[document], 1), id_starts[document]
-        if document & 63 == 0 or length < shortest[window]:
-            shortest[window] = length
+        window, id_at = document >> 6, id_starts[document]
+        shares[window] = max(shares[window], 1 / max(lengths[document], 1))
         if document & 63 == 0 or sorts_after(address(ids) + least_ids[window], address(ids) + id_at):
             least_ids[window] = id_at
 
