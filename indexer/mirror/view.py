@@ -23,7 +23,7 @@ from indexer.native.memory import (
 )
 from indexer.native.strings import Strings, find, hash_bytes
 from indexer.segment import inverted
-from indexer.segment.inverted import DESCRIPTOR_SIZE, ROW_BYTES_PER_WINDOW, Inverted, window_count
+from indexer.segment.inverted import DESCRIPTOR_SIZE, ROW_BYTES_PER_WINDOW, Inverted, prefetch_row, window_count
 from indexer.segment.segment import TIME_COLUMN, Segment
 from indexer.store.manifest import Entry
 
@@ -183,6 +183,17 @@ def _look_ahead(segment: Pointer, hashed: int, step: int) -> None:
 
 
 @helper
+def _fetch_start(segment: Pointer, found: Pointer) -> None:
+    """A search reads these next. They arrive while Python prepares its call."""
+    if found[ROW]:
+        prefetch_row(found[ROW], window_count(segment[inverted.DOCUMENT_COUNT]))
+    else:
+        for line in (0, 64):
+            prefetch(found[DOCUMENTS] + line)
+            prefetch(found[COUNTS] + line)
+
+
+@helper
 def _locate_in(segment: Pointer, at: int, size: int, hashed: int, found: Pointer) -> int:
     """Returns how many live documents hold the term."""
     slots, starts = u32_at(segment[inverted.TABLE]), i64_at(segment[inverted.TERM_STARTS])
@@ -192,6 +203,7 @@ def _locate_in(segment: Pointer, at: int, size: int, hashed: int, found: Pointer
     found[DOCUMENTS] = found[COUNTS] = found[SIZE] = found[ROW] = 0
     if found[TERM] >= 0:
         found[DOCUMENTS], found[COUNTS], found[SIZE], found[ROW] = _look_up(segment, found[TERM])
+        _fetch_start(segment, found)
     return _count_live(segment, found[DOCUMENTS], found[SIZE], found[ROW])
 
 

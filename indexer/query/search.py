@@ -13,7 +13,7 @@ from indexer.native.jit import I64
 from indexer.query import cursor as cursors
 from indexer.query import details, heap, highlight
 from indexer.query.execution import Execution
-from indexer.query.filters import parse_filter
+from indexer.query.filters import RangeFilter, TagFilter, parse_filter
 from indexer.query.parser import parse
 from indexer.query.plan import is_short_run, make_plan
 from indexer.query.request import Request
@@ -54,27 +54,36 @@ class _Ranking:
 class Search:
     """Making one checks the request and plans it."""
 
+    _cursor: cursors.Cursor | None = None
+    _now_ms = 0
+    """What `now` means in the filters."""
+    _notes: list[str] | None = None
+    _tiers: Sequence[bool | None] = (None,)
+    """Searched in turn until k hits are found. Each is its hits' `whole_run`."""
+
     def __init__(self, sources: Sources, request: Request) -> None:
         self._sources, self._request = sources, request
         self._scoring = request.scoring or sources.settings.scoring
         self._formulas = scoring.formulas(self._scoring)
-        self._cursor = cursor = cursors.decode(request, self._scoring) if request.cursor else None
-        self._now_ms = cursor.now_ms if cursor else times.now_ms() if request.filters else 0
-        self._notes: list[str] = []
-        filters = []
-        for expression in request.filters:
-            filters.append(parse_filter(expression, sources.settings, self._now_ms, self._notes))
+        if request.cursor:
+            self._cursor = cursors.decode(request, self._scoring)
+        filters = self._parse_filters() if request.filters else ()
         if request.facets:
             details.check_facets(request.facets, sources.settings)
-        browse = bool(filters or request.facets) or request.sort == "newest"
         clauses = parse(request.query, request.plain, request.require_all)
-        self._plan = make_plan(sources.analyzer, clauses, filters, browse)
+        self._plan = make_plan(
+            sources.analyzer, clauses, filters, bool(filters or request.facets) or request.sort == "newest"
+        )
         self._asked_slots = len(self._plan.terms)
         """Any further slots serve the plan's `run`."""
-        if cursor and len(cursor.frequencies) != self._asked_slots:
+        if self._cursor and len(self._cursor.frequencies) != self._asked_slots:
             raise cursors.mismatch()
-        self._tiers = (None,) if request.query.isascii() or request.plain else self._plan_tiers()
-        """Searched in turn until k hits are found. Each is its hits' `whole_run`."""
+        if not (request.query.isascii() or request.plain):
+            self._tiers = self._plan_tiers()
+
+    def _parse_filters(self) -> list[TagFilter | RangeFilter]:
+        self._now_ms, self._notes = self._cursor.now_ms if self._cursor else times.now_ms(), []
+        return [parse_filter(each, self._sources.settings, self._now_ms, self._notes) for each in self._request.filters]
 
     def _plan_tiers(self) -> Sequence[bool | None]:
         request, run = self._request, self._request.query.strip()

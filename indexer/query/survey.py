@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexer.mirror.view import COUNTS, DOCUMENTS, LIVE, POSTINGS_WIDTH, TABLE_WIDTH
+from indexer.mirror.view import LIVE, TABLE_WIDTH
 from indexer.native.jit import F64, I64, helper
 from indexer.native.lanes import LANES, at_least, highest_where
 from indexer.native.memory import (
@@ -149,12 +149,9 @@ def _look_ahead(opened: Opened, streams: bool) -> None:
 @helper
 def survey(inputs: Inputs, terms: Terms) -> float:
     """Fill every segment's workspace. Returns the highest finite bound, or 0."""
-    query, parts, found, top = inputs.query, inputs.parts, i64_at(inputs.postings), 0.0
+    query, parts, top = inputs.query, inputs.parts, 0.0
     for window in range(query[MAX_WINDOWS] if inputs.narrows else 0):
         u64_at(_workspace(inputs, 0))[window] = 0
-    for at in range(0, POSTINGS_WIDTH * query[SLOT_COUNT] * parts, POSTINGS_WIDTH):
-        prefetch(found[at + DOCUMENTS])
-        prefetch(found[at + COUNTS])
     for part in range(parts):
         top = max(top, _survey_segment(inputs, open_part(inputs, part), terms))
     for step in range(2 * parts if query[PATTERN_SIZE] and query[NEEDS_ANY] else 0):

@@ -21,6 +21,7 @@ from indexer.native.memory import (
     address,
     address_of,
     f32_at,
+    prefetch,
     u16_at,
     u32_at,
     u64_at,
@@ -64,6 +65,14 @@ def row_at(at: int, windows: int) -> Row:
     return Row(
         u64_at(at), u64_at(at + 8 * windows), u32_at(at + 16 * windows), f32_at(tops), f32_at(tops + 4 * windows)
     )
+
+
+@helper
+def prefetch_row(at: int, windows: int) -> None:
+    """The masks and maxima of the first windows, whose short documents are the likeliest hits."""
+    for start in (0, 8, 20, 24):  # as in `row_at`
+        prefetch(at + start * windows)
+        prefetch(at + start * windows + 64)
 
 
 class Inverted:
