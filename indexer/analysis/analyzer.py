@@ -127,8 +127,8 @@ class Analyzer:
         return self._tokenize(text + END_OF_DOCUMENT, as_query, _UNWANTED, _UNWANTED, spans).tobytes().split(b"\0")[:-1]
 
     def _tokenize(self, source: bytes, as_query: bool, starts: I64, table: I64, spans: I64) -> U8:
-        text, data = np.frombuffer(source, np.uint8), np.empty(OUTPUT_BYTES_PER_BYTE * len(source), np.uint8)
-        while (size := tokenize(text, self._characters.entries, as_query, data, starts, table, spans)) < 0:
+        data = np.empty(OUTPUT_BYTES_PER_BYTE * len(source), np.uint8)
+        while (size := tokenize(source, self._characters.entries, as_query, data, starts, table, spans)) < 0:
             self._characters.learn(source)
         return data[:size]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from indexer.analysis.characters import CLASS_SHIFT, DIGIT, LETTER, SEPARATOR, UNKNOWN, UNSPACED
-from indexer.native.jit import U8, U32, OutI64, OutU8, helper, kernel
+from indexer.native.jit import U32, OutI64, OutU8, helper, kernel
 from indexer.native.memory import Pointer, address, u8_at, u32_at
 
 # Markers in the input. UTF-8 never holds these bytes, so no text can imitate them.
@@ -86,7 +86,7 @@ def _close(out: Pointer, size: int, count: int, starts: OutI64, spans: OutI64, b
 
 @kernel
 def tokenize(
-    source: U8,
+    source: bytes,
     characters: U32,
     as_query: bool,
     terms: OutU8,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from indexer.native.jit import I64, U8, U64, OutI64, OutU16, OutU32, OutU64, helper, kernel
+from indexer.native.jit import I64, U64, OutI64, OutU16, OutU32, OutU64, helper, kernel
 from indexer.native.memory import (
     ONE_BIT,
     Pointer,
@@ -96,7 +96,7 @@ class View:
         """Each term's postings in each segment, and how many of our documents hold each term."""
         postings = np.empty(len(self.parts) * len(terms) * POSTINGS_WIDTH, np.int64)
         frequencies = np.empty(len(terms), np.int64)
-        _locate(self.table, np.frombuffer(b"\0".join([*terms, b""]), np.uint8), postings, frequencies)
+        _locate(self.table, b"\0".join([*terms, b""]), postings, frequencies)
         return postings, frequencies
 
     def locate_prefix(self, prefix: bytes, postings: I64) -> tuple[int, list[object]]:
@@ -208,7 +208,7 @@ def _locate_in(segment: Pointer, at: int, size: int, hashed: int, found: Pointer
 
 
 @kernel
-def _locate(table: I64, terms: U8, postings: OutI64, frequencies: OutI64) -> None:
+def _locate(table: I64, terms: bytes, postings: OutI64, frequencies: OutI64) -> None:
     """`terms` holds one NUL-terminated term for each entry of `frequencies`.
 
     All lookups take each step together, so that their cache misses overlap.

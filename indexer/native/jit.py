@@ -41,6 +41,7 @@ _TYPES = {
     "int": types.int64,
     "float": types.float64,
     "bool": types.boolean,
+    "bytes": types.Bytes(types.uint8, 1, "C", readonly=True),
     **{name: types.Array(element, 1, "C", readonly=True) for name, element in _ELEMENTS.items()},
     **{f"Out{name}": types.Array(element, 1, "C") for name, element in _ELEMENTS.items()},
 }

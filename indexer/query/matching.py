@@ -171,7 +171,7 @@ def passes(segment: Pointer, found: Pointer, query: Pointer, ranges: int, docume
 
 
 @kernel
-def match_all(table: I64, postings: I64, numbers: I64, ranges: F64, spare: OutU64, matches: OutU64) -> None:
+def match_all(table: I64, postings: I64, numbers: bytes, ranges: F64, spare: OutU64, matches: OutU64) -> None:
     """`spare` and `matches` are all zero, with MAX_WINDOWS words, and as many for each segment."""
     query, marks = i64_at(address(numbers)), u64_at(address(spare))
     for part in range(len(table) // TABLE_WIDTH):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from indexer.native.jit import F64, I64, U8, OutF64, OutI64, OutU8, helper, kernel
+from indexer.native.jit import F64, I64, OutF64, OutI64, OutU8, helper, kernel
 from indexer.native.lanes import LANES, at_least, highest_where
 from indexer.native.memory import (
     ONE_BIT,
@@ -116,7 +116,7 @@ def _newest(segment: Pointer) -> float:
 def top_k(
     table: I64,
     postings: I64,
-    numbers: I64,
+    numbers: bytes,
     ranges: F64,
     frequencies: I64,
     documents: int,
@@ -125,7 +125,7 @@ def top_k(
     rarity: int,
     by_time: bool,
     after_key: float,
-    after_id: U8,
+    after_id: bytes,
     scratch: OutI64,
     best: OutF64,
     ids: OutU8,

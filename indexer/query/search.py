@@ -9,7 +9,7 @@ from indexer import scoring, times
 from indexer.analysis.analyzer import Analyzer
 from indexer.mirror.mirror import Mirror, State
 from indexer.mirror.view import Part
-from indexer.native.jit import I64
+from indexer.native.jit import F64, I64
 from indexer.query import cursor as cursors
 from indexer.query import details, heap, highlight
 from indexer.query.execution import Execution
@@ -40,15 +40,17 @@ class Sources:
 class _Ranking:
     result: SearchResult
     execution: Execution
-    entries: list[float]
-    """The hits', as `heap` lays them out."""
+    entries: list[F64]
+    """The hits' of each tier, as `heap` lays them out."""
     documents: int
     tokens: int
     """With `documents`, the totals that they were scored by."""
 
+    def column(self, field: int) -> list[float]:
+        return [value for tier in self.entries for value in tier[field :: heap.ENTRY_WIDTH].tolist()]
+
     def places(self) -> list[tuple[Part, int]]:
-        parts, places = self.execution.view.parts, map(int, self.entries[heap.PLACE :: heap.ENTRY_WIDTH])
-        return [(parts[place >> 16], place & 0xFFFF) for place in places]
+        return [(self.execution.view.parts[place >> 16], place & 0xFFFF) for place in map(int, self.column(heap.PLACE))]
 
 
 class Search:
@@ -111,18 +113,19 @@ class Search:
             documents, tokens, tiers = cursor.documents, cursor.tokens, tiers[cursor.tier :]
             execution.frequencies[: self._asked_slots], after = cursor.frequencies, (cursor.key, cursor.id)
         hits: list[Hit] = []
-        entries: list[float] = []
+        entries: list[F64] = []
         by_time = request.sort == "newest"
         result = SearchResult(hits, state.documents, self._scoring)
         for whole_run in tiers:
             ids, found = execution.top(
                 request.k - len(hits), self._formulas, documents, tokens, by_time, whole_run, after
             )
-            hits += map(Hit, ids, found[heap.SCORE :: heap.ENTRY_WIDTH], repeat(whole_run))
-            entries, after = entries + found, None
+            hits += map(Hit, ids, found[heap.SCORE :: heap.ENTRY_WIDTH].tolist(), repeat(whole_run))
+            entries.append(found)
+            after = None
             if ids and len(hits) == request.k:
                 totals, frequencies = (self._now_ms, documents, tokens), execution.frequencies[: self._asked_slots]
-                last = int(whole_run is False), found[heap.KEY - heap.ENTRY_WIDTH], ids[-1]
+                last = int(whole_run is False), found.item(heap.KEY - heap.ENTRY_WIDTH), ids[-1]
                 result._cursor = partial(_cursor, request, self._scoring, totals, frequencies, last)
                 break
         if self._notes:
@@ -132,7 +135,7 @@ class Search:
     def _describe(self, ranking: _Ranking) -> None:
         request, result = self._request, ranking.result
         if request.sort == "newest":
-            for hit, time_ms in zip(result.hits, ranking.entries[heap.KEY :: heap.ENTRY_WIDTH], strict=True):
+            for hit, time_ms in zip(result.hits, ranking.column(heap.KEY), strict=True):
                 hit.time = times.format_instant(time_ms)
         if request.explain:
             spellings = self._sources.analyzer.spellings(request.query)

@@ -86,7 +86,7 @@ def aligned(at: int) -> int:
 
 
 @helper
-def inputs_of(table: I64, postings: I64, numbers: I64, ranges: F64, scratch: int) -> Inputs:
+def inputs_of(table: I64, postings: I64, numbers: bytes, ranges: F64, scratch: int) -> Inputs:
     """`scratch` is where `Terms` begins."""
     query = i64_at(address(numbers))
     workspaces = aligned(scratch + 8 * (TERMS_WORDS + TERMS_WORDS_PER_SLOT * query[SLOT_COUNT]))
