@@ -26,7 +26,7 @@ class Loader:
     def get(self, entry: Entry) -> Inverted:
         if entry.name not in self._loaded:
             future = self._loading.pop(entry.name, None)
-            # A load that failed is made again, so that its error is of now.
+            # A load that failed is made again, since its cause may have passed.
             usable = future is not None and not future.cancel() and future.exception() is None
             self._loaded[entry.name] = future.result() if future and usable else self._load(self._source, entry)
         return self._loaded[entry.name]

@@ -41,7 +41,7 @@ class _Ranking:
     result: SearchResult
     execution: Execution
     entries: list[F64]
-    """The hits' of each tier, as `heap` lays them out."""
+    """Each tier's hits, as `heap` lays them out."""
     documents: int
     tokens: int
     """With `documents`, the totals that they were scored by."""
@@ -73,9 +73,8 @@ class Search:
         if request.facets:
             details.check_facets(request.facets, sources.settings)
         clauses = parse(request.query, request.plain, request.require_all)
-        self._plan = make_plan(
-            sources.analyzer, clauses, filters, bool(filters or request.facets) or request.sort == "newest"
-        )
+        browse = bool(filters or request.facets) or request.sort == "newest"
+        self._plan = make_plan(sources.analyzer, clauses, filters, browse)
         self._asked_slots = len(self._plan.terms)
         """Any further slots serve the plan's `run`."""
         if self._cursor and len(self._cursor.frequencies) != self._asked_slots:

@@ -10,33 +10,9 @@ import numpy as np
 from indexer.mirror.view import LIVE, TABLE_WIDTH
 from indexer.native.jit import F64, I64, helper
 from indexer.native.lanes import LANES, at_least, highest_where
-from indexer.native.memory import (
-    NO_BITS,
-    ONE_BIT,
-    Pointer,
-    address,
-    f32_at,
-    i64_at,
-    lowest_bit,
-    prefetch,
-    u64_at,
-)
-from indexer.query.bounds import (
-    TERMS_WORDS,
-    TERMS_WORDS_PER_SLOT,
-    Terms,
-    bound_windows,
-)
-from indexer.query.matching import (
-    MAX_WINDOWS,
-    NEEDS_ANY,
-    PATTERN_SIZE,
-    SLOT_COUNT,
-    may_match,
-    narrow,
-    narrows,
-    part_of,
-)
+from indexer.native.memory import NO_BITS, ONE_BIT, Pointer, address, f32_at, i64_at, lowest_bit, prefetch, u64_at
+from indexer.query.bounds import TERMS_WORDS, TERMS_WORDS_PER_SLOT, Terms, bound_windows
+from indexer.query.matching import MAX_WINDOWS, NEEDS_ANY, PATTERN_SIZE, SLOT_COUNT, may_match, narrow, narrows, part_of
 from indexer.segment import inverted
 from indexer.segment.inverted import window_count
 
@@ -58,7 +34,7 @@ class Inputs(NamedTuple):
 
 
 class Opened(NamedTuple):
-    """One segment during a inputs."""
+    """One segment during a search."""
 
     part: int
     segment: Pointer
@@ -138,7 +114,7 @@ def _look_ahead(opened: Opened, streams: bool) -> None:
         flags = at_least(opened.bounds + 4 * first, math.inf)
         while flags:
             window, flags = first + lowest_bit(flags), flags & (flags - ONE_BIT)
-            document = 64 * window + lowest_bit(opened.masks[window])
+            document = 64 * window + (lowest_bit(opened.masks[window]) & 63)
             if streams:
                 prefetch(segment[inverted.STREAM] + 4 * i64_at(segment[inverted.STARTS])[document])
             else:
