@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from indexer import times
 from indexer.store.catalog import Catalog, Definition, refuse_eviction
 from indexer.store.counters import TERMS_PER_CALL, Counters, checked, frequencies_in, totals_in
-from indexer.store.link import Link
+from indexer.store.link import Link, replies_to
 from indexer.store.positions import Partition, Position
 from indexer.store.records import Record
 from indexer.store.shard import Shard, ShardGoneError, shard_of
@@ -126,9 +126,7 @@ class Generation:
 
     def stored_counters(self, terms: Sequence[bytes] = ()) -> Counters:
         """The counters as the store has them, with any documents that have expired and await a sweep."""
-        replies = checked(
-            [each() for each in [shard.read(b"", b"", terms) for shard in self.shards]], self._require_current
-        )
+        replies = checked(replies_to([shard.read(b"", b"", terms) for shard in self.shards]), self._require_current)
         return Counters(*totals_in(replies), frequencies_in(replies))
 
     def positions(self) -> dict[Partition, Position]:

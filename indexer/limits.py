@@ -1,6 +1,7 @@
 """The stated limits. Input past one of them is refused before any work is spent on it."""
 
 DOCUMENT_BYTES = 16 * 2**20
+RECORD_BYTES = 2 * DOCUMENT_BYTES
 NESTING = 64
 ID_CHARACTERS = 512
 TAG_CHARACTERS = 512

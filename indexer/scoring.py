@@ -49,7 +49,7 @@ def idf(rarity: int, documents: int, df: int) -> float:
     return math.log(1 + (documents - df + 0.5) / (df + 0.5))
 
 
-def tf(shape: int, n: float, length: float, average: float) -> float:
+def tf(shape: int, n: int, length: int, average: float) -> float:
     if shape == LINEAR:
         return n / length
     if shape == SQUARE_ROOT:

@@ -7,7 +7,7 @@ from indexer import limits
 from indexer.errors import IndexerError
 from indexer.event import Event
 
-MAX_RECORD_BYTES = 2 * limits.DOCUMENT_BYTES
+MAX_RECORD_BYTES = limits.RECORD_BYTES
 MAX_DEPTH = limits.NESTING
 _OVERSIZE_SAMPLE_CHARS = 1024
 

@@ -17,7 +17,7 @@ from indexer.store.positions import Partition
 Record: TypeAlias = tuple[int, int, bytes | None, bytes | None]
 """Offset, timestamp in ms (-1 if it has none), key and value."""
 
-MESSAGE_BYTES = 2 * limits.DOCUMENT_BYTES + 2**20
+MESSAGE_BYTES = limits.RECORD_BYTES + 2**20
 """Room for the largest record that a file reader gives."""
 READING = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
 

@@ -90,7 +90,7 @@ class Analyzer:
         return self._terms_of(prepare(text), as_query)
 
     def terms(self, text: str, as_query: bool = False) -> list[bytes]:
-        return self.rewrite(self.raw_terms(text, as_query)) if self._rewrites else self.raw_terms(text, as_query)
+        return self.rewrite(self.raw_terms(text, as_query))
 
     def rewrite(self, raw_terms: list[bytes]) -> list[bytes]:
         """Drop stop words and stem the rest."""

@@ -13,7 +13,7 @@ from indexer.mirror.source import SegmentGoneError
 from indexer.mirror.view import View
 from indexer.store.catalog import Definition
 from indexer.store.counters import UNCHANGED, checked, frequencies_in, totals_in
-from indexer.store.link import Pending
+from indexer.store.link import Pending, replies_to
 from indexer.store.shard import Shard
 
 _MAX_RESTARTS = 200
@@ -28,8 +28,7 @@ class State(NamedTuple):
 
 
 def _start_all(starts: list[Callable[[], Pending]]) -> Pending:
-    pending = [start() for start in starts]
-    return lambda: [each() for each in pending]
+    return partial(replies_to, [start() for start in starts])
 
 
 class Mirror:
@@ -102,7 +101,7 @@ class Mirror:
 
     def _read(self, state: State, terms: Sequence[bytes]) -> list[Any]:
         pairs = zip(self._shards, state.commits, strict=True)
-        return [each() for each in [shard.read(commit.token, commit.version, terms) for shard, commit in pairs]]
+        return replies_to([shard.read(commit.token, commit.version, terms) for shard, commit in pairs])
 
     def _follow(self, asked: State, replies: list[Any], terms: Sequence[bytes]) -> tuple[State, list[Any]]:
         """The state that the replies show, or a later one, and its replies in full."""

@@ -73,8 +73,8 @@ class ShardMirror:
             return stored
         chosen = []
         for entry in stored:
-            ours = [] if entry in self.parts else [each for each in self.parts if each.overlaps(entry)]
-            chosen += ours if ours and self.loader.is_on_its_way(entry) else [entry]
+            ours = [each for each in self.parts if each.overlaps(entry)] if self.loader.is_on_its_way(entry) else []
+            chosen += ours or [entry]
         return chosen
 
     def _mask(self, stored: list[Entry], kept: dict[Entry, Part]) -> dict[Entry, Part]:

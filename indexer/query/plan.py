@@ -88,8 +88,10 @@ def make_plan(
     """With `browse`, a blank query matches every document."""
     plan = Plan()
     for text, role in clauses:
-        if role & PREFIX and _add_prefixed(plan, analyzer, text, role := role ^ PREFIX):
-            continue
+        if role & PREFIX:
+            role ^= PREFIX
+            if _add_prefixed(plan, analyzer, text, role):
+                continue
         terms = analyzer.terms(text, True)
         if role == SCORED or len(terms) < 2:
             plan.add(terms, role)

@@ -57,6 +57,11 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
+def replies_to(pending: Sequence[Pending]) -> list[Any]:
+    """The calls have all been started, so they are under way together."""
+    return [each() for each in pending]
+
+
 def connect(target: Target) -> Link:
     """A Redis URL, a redis-py client, or a folder for the embedded store. Nothing is contacted yet."""
     if target is None or isinstance(target, os.PathLike) or (isinstance(target, str) and _is_folder(target)):

@@ -19,6 +19,7 @@ from indexer.write.paths import ABSENT, leaves, nests_deeper, pluck, project
 
 _NO_SOURCE = Event(None)
 _UPSERT_OPS = ("upsert", "put", "index", "insert", "create", "update", "replace", "add", "")
+_DEFAULT_OP_FIELD = Settings.model_fields["op_field"].default
 _VERSION_SCALE = 10**9
 
 
@@ -57,7 +58,11 @@ class Mapper:
             if not deletes and not isinstance(fields, Mapping):
                 raise BadRecordError(f"A document must be an object, not {type(fields).__name__}.")
             fields = dict(fields or {})
-        if self._op and (self._op in fields or "." in self._op) and not (event.op_is_data and self._op == "op"):
+        if (
+            self._op
+            and (self._op in fields or "." in self._op)
+            and not (event.op_is_data and self._op == _DEFAULT_OP_FIELD)
+        ):
             deletes = self._is_delete(pluck(fields, self._op)) or deletes
             fields = {name: value for name, value in fields.items() if name != self._op}
         row = (self._identity if deletes else self._schema).row(fields)

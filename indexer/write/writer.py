@@ -8,7 +8,7 @@ from indexer import limits
 from indexer.errors import RejectsFullError, StaleOffsetsError, UnavailableError
 from indexer.mirror.source import SegmentGoneError
 from indexer.results import WriteResult
-from indexer.store.link import Pending
+from indexer.store.link import Pending, replies_to
 from indexer.store.positions import Partition, Position
 from indexer.store.shard import Commit, Lookup, Shard, ShardSealedError, shard_of
 from indexer.write.batch import Batch
@@ -91,7 +91,7 @@ class Writer:
         """Steps 2 and 3: read what the batch replaces, then start the script that checks it and writes."""
         batch, drafts, flight.drafts = flight.batch, flight.drafts, []
         partitions = [partition.encode() for partition in batch.spans]
-        lookups = [pending() for pending in [draft.shard.lookup(draft.ids, partitions) for draft in drafts]]
+        lookups = replies_to([draft.shard.lookup(draft.ids, partitions) for draft in drafts])
         if any(found.seal for found in lookups):
             raise ShardSealedError
         _check_offsets(batch, lookups, all_shards=len(drafts) == len(self._shards))

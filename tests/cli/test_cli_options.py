@@ -205,3 +205,12 @@ def test_a_required_option_is_asked_for():
     commands.add("x", print, "x", Option("--topic", "t", required=True))
     with pytest.raises(UsageError, match="--topic TOPIC is missing"):
         sources.resolve(commands["x"], {}, lambda: commands)
+
+
+def test_a_variable_that_other_commands_share_is_not_called_ignored(monkeypatch):
+    from indexer.cli.entry import every_command
+    from indexer.cli.sources import ignored_variables
+
+    monkeypatch.setenv("INDEXER_SHARDS", "2")
+    monkeypatch.setenv("INDEXER_REPLACE", "1")
+    assert [warning.split()[0] for warning in ignored_variables(every_command()["restore"])] == ["INDEXER_REPLACE"]
